@@ -1,0 +1,22 @@
+"""Run the benchmarks: all of them, or those named. Compare ratios, not seconds, between runs."""
+
+import argparse
+import warnings
+from importlib import import_module
+
+import pandas as pd
+
+SUITES = {"core": "fits", "shapes": "fits"}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    names = parser.parse_args().suites or list(SUITES)
+    if unknown := set(names) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    warnings.filterwarnings("ignore", module="skfairgraph|torch")
+    for name in names:
+        suite = getattr(import_module(SUITES[name]), name)
+        print(f"\n{name}: {suite.__doc__}")
+        table = pd.DataFrame(suite())
+        print(table.to_string(index=False, na_rep="", float_format="{:.4g}".format), flush=True)

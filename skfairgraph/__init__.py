@@ -1,0 +1,30 @@
+"""Fair node classification on graphs, as scikit-learn estimators."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the metrics and the command line start without torch.
+_HOMES = {
+    "FairESTTransformer": "._methods.fairest",
+    "FairGNNClassifier": "._methods.fair_gnn",
+    "Graph": "._graph",
+    "NodeFeatures": "._methods.node_features",
+    "OnFeatures": "._methods.on_features",
+}
+_SUBPACKAGES = ("datasets", "exceptions", "metrics")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name], __name__), name)
+    if name in _SUBPACKAGES:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

@@ -1,0 +1,68 @@
+"""Small helpers that the input checks share."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+_CELLS_AT_ONCE = 2**20
+
+
+def from_tensor(value: Any) -> Any:
+    """A torch tensor as a NumPy or SciPy array; anything else as it is."""
+    torch = sys.modules.get("torch")  # whoever holds a tensor has imported torch already
+    if torch is None or not isinstance(value, torch.Tensor):
+        return value
+    value = value.detach().cpu()
+    if value.is_floating_point() and value.element_size() < 4:
+        value = value.float()
+    if value.layout == torch.strided:
+        return value.numpy()
+    # Not coalesced, because that would add up repeated entries.
+    entries = value.to_sparse_coo()
+    return sparse.coo_array(
+        (entries._values().numpy(), tuple(entries._indices().numpy())), shape=tuple(value.shape)
+    )
+
+
+def buffers(matrix: Any) -> list[np.ndarray]:
+    """The arrays that hold a dense or CSR matrix."""
+    return [matrix.data, matrix.indices, matrix.indptr] if sparse.issparse(matrix) else [matrix]
+
+
+def freeze(matrix: Any) -> Any:
+    """Make a dense or CSR matrix read-only, in place."""
+    for buffer in buffers(matrix):
+        buffer.flags.writeable = False
+    return matrix
+
+
+def dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def row_slices(n_rows: int, width: int) -> Iterator[slice]:
+    """Slices of the rows that keep temporary arrays small."""
+    step = max(1, _CELLS_AT_ONCE // width)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def check_same_order(value: Any, ids: Any, name: str, other: str) -> None:
+    """Refuse a pandas object whose index has the same nodes as ``ids`` in another order."""
+    if ids is None or not isinstance(value, pd.Series | pd.DataFrame) or len(value) != len(ids):
+        return
+    ids = pd.Index(ids)
+    if not value.index.equals(ids) and value.index.isin(ids).all() and ids.isin(value.index).all():
+        raise ValueError(
+            f"{name} and {other} have the same index in different orders, so their rows may not "
+            f"belong together. Reorder {name} with .loc to pair them by index, or pass "
+            f"{name}.to_numpy() to pair them by position."
+        )
+
+
+def plain_value(value: Any) -> Any:
+    """A NumPy scalar as the Python one, which reads better in a message."""
+    return value.item() if isinstance(value, np.generic) else value

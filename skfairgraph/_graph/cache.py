@@ -1,0 +1,37 @@
+"""Results that belong to one graph, and go when it goes."""
+
+from collections.abc import Callable, Hashable
+from threading import RLock
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+MAX_ENTRIES = 32
+MAX_BYTES = 2**29
+
+
+class Cache:
+    """Keeps the most recently used results. It pickles, and so hashes, as empty."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Hashable, Any] = {}
+        self._lock = RLock()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Cache, ()
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The result for ``key``, which must hold everything that ``compute`` depends on."""
+        with self._lock:
+            value = self._entries.pop(key) if key in self._entries else compute()
+            self._entries[key] = value
+            while len(self._entries) > 1 and self._is_full():
+                del self._entries[next(iter(self._entries))]
+            return value
+
+    def _is_full(self) -> bool:
+        size = sum(getattr(value, "nbytes", 0) for value in self._entries.values())
+        return len(self._entries) > MAX_ENTRIES or size > MAX_BYTES

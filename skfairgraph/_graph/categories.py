@@ -1,0 +1,161 @@
+"""Groups and labels in any form, as integer codes."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from .arrays import from_tensor, plain_value
+
+UNKNOWN = -1
+MAX_GROUPS = 500
+MAX_NUMERIC_GROUPS = 20  # more distinct numbers than this are a measurement, such as an age
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """One category a node: ``names[codes[i]]``, or none where the code is ``UNKNOWN``."""
+
+    codes: np.ndarray
+    names: np.ndarray
+
+    def __getitem__(self, rows: Any) -> "Categories":
+        return Categories(self.codes[rows], self.names)
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.codes != UNKNOWN
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def values(self) -> np.ndarray:
+        """The names, with NaN for an unknown number and None for anything else unknown."""
+        if self.known.all():
+            return self.names[self.codes]
+        if self.names.dtype.kind in "iuf":
+            return np.append(self.names, np.nan)[self.codes]
+        return np.append(self.names.astype(object), [None])[self.codes]
+
+    def codes_in(self, names: np.ndarray, owner: str) -> np.ndarray:
+        """The codes in terms of other ``names``, which must include all that occur."""
+        positions = {name: code for code, name in enumerate(names.tolist())}
+        recoded = np.array([*(positions.get(name, -2) for name in self.names.tolist()), UNKNOWN])
+        codes = recoded[self.codes]
+        if (codes == -2).any():
+            stranger = plain_value(self.names[self.codes[codes.argmin()]])
+            raise ValueError(f"{owner} has {stranger!r}, which is not one of {names.tolist()}.")
+        return codes
+
+
+def read_categories(values: Any, name: str) -> Categories:
+    """Code one column of values in sorted order. NaN, None and ``pd.NA`` are unknown."""
+    values = _as_array(values)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must have one value a node, but its shape is {values.shape}.")
+    codes, names = pd.factorize(values)
+    names = np.asarray(names)
+    if names.dtype == object and len(names):
+        is_text = [isinstance(each, str) for each in names]
+        if any(is_text) and not all(is_text):
+            raise ValueError(
+                f"{name} mixes text with other values, such as {names[is_text.index(True)]!r} "
+                f"and {names[is_text.index(False)]!r}. Use one type, and None where unknown."
+            )
+        names = pd.Series(names, dtype=object).infer_objects().to_numpy()
+    order = np.argsort(names)
+    return Categories(np.append(np.argsort(order), UNKNOWN)[codes], names[order])
+
+
+def _as_array(values: Any) -> np.ndarray:
+    values = from_tensor(values)
+    if isinstance(values, list | tuple):
+        return np.array(values, dtype=object)  # NumPy would turn a NaN beside text into "nan"
+    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+
+
+def read_groups(s: Any, name: str = "s") -> Categories:
+    """Code a sensitive attribute. Several columns mean their intersections."""
+    if isinstance(s, pd.DataFrame):
+        columns = [s.iloc[:, position] for position in range(s.shape[1])]
+    elif isinstance(s, pd.Series | pd.Categorical):
+        columns = [s]
+    else:
+        s = _as_array(s)
+        columns = list(s.T) if s.ndim == 2 else [s]
+    if not columns:
+        raise ValueError(f"{name} has no columns. It needs one value a node.")
+    groups = _read_group_column(columns[0], name)
+    for column in columns[1:]:
+        groups = _intersect(groups, _read_group_column(column, name))
+    if len(groups.names) > MAX_GROUPS:
+        raise ValueError(
+            f"{name} has {len(groups.names):,} groups, and the limit is {MAX_GROUPS}. "
+            "Merge them into fewer, larger groups."
+        )
+    return groups
+
+
+def _read_group_column(column: Any, name: str) -> Categories:
+    groups = read_categories(column, name)
+    names = groups.names
+    if names.dtype.kind in "iuf" and not isinstance(column.dtype, pd.CategoricalDtype):
+        mostly_distinct = len(names) > max(2, groups.known.sum() / 2)
+        if len(names) > MAX_NUMERIC_GROUPS or (mostly_distinct and _has_fractions(names)):
+            raise ValueError(
+                f"{name} looks continuous: it has {len(names):,} distinct numbers. Bin it into "
+                "groups, for example with pandas.cut; if each number is a group, pass it as text "
+                "or as a pandas.Categorical."
+            )
+    return groups
+
+
+def _has_fractions(numbers: np.ndarray) -> bool:
+    return not (np.isfinite(numbers) & (numbers == np.floor(numbers))).all()
+
+
+def _intersect(first: Categories, second: Categories) -> Categories:
+    known, width = first.known & second.known, len(second.names)
+    codes = np.full(len(known), UNKNOWN)
+    codes[known], pairs = pd.factorize((first.codes * width + second.codes)[known], sort=True)
+    names = [f"{first.names[pair // width]} & {second.names[pair % width]}" for pair in pairs]
+    return Categories(codes, np.array(names, dtype=object))
+
+
+def read_labels(y: Any, name: str = "y") -> Categories:
+    """Code class labels. NaN and None mean unlabelled."""
+    y = _as_array(y)
+    if y.ndim == 2 and y.shape[1] == 1:
+        warnings.warn(
+            f"A column-vector {name} was passed when a 1d array was expected. Use ravel().",
+            DataConversionWarning,
+            stacklevel=2,
+        )
+        y = y.ravel()
+    labels = read_categories(y, name)
+    classes = labels.names
+    if classes.dtype.kind in "fc" and (classes.dtype.kind == "c" or _has_fractions(classes)):
+        raise ValueError(
+            f"Unknown label type: {name} is continuous, and class labels are needed. "
+            "Bin it, for example with pandas.cut."
+        )
+    if classes.dtype.kind in "if" and len(classes) > 2 and classes[0] == -1:
+        raise ValueError(
+            f"{name} has -1 beside {classes[1]:g} and {classes[2]:g}, which is ambiguous. If -1 "
+            f"means unlabelled, use NaN: np.where({name} == -1, np.nan, {name}). If it is a "
+            f"class, rename the classes: {name} + 1, or {name}.astype(str)."
+        )
+    return labels
+
+
+def check_length(name: str, length: int, other: str, expected: int) -> None:
+    if length != expected:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {name} has {length} and {other} has "
+            f"{expected}. They need one entry a node, in the same order."
+        )

@@ -1,0 +1,83 @@
+"""The matrices by which nodes aggregate their neighbours, a few rows at a time."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .data import Links
+
+
+def operator_rows(
+    links: Links,
+    operator: str,
+    rows: np.ndarray,
+    sample: tuple[int, np.random.Generator] | None = None,
+) -> Any:
+    """Some rows of an aggregation matrix, as a CSR array with a column for every node.
+
+    ``"mean"`` averages the neighbours, ``"sum"`` adds them to the node itself, and ``"gcn"`` is
+    that sum with symmetric degree normalisation. With ``sample=(budget, generator)`` about
+    ``budget`` edges are kept, reweighted so that the matrix keeps its expectation.
+    """
+    incoming = links.incoming
+    matrix = incoming[rows] if sample is None else _sampled_rows(incoming, rows, *sample)
+    if operator == "mean":
+        matrix.data /= _degrees(links)[rows].repeat(np.diff(matrix.indptr))
+        return matrix
+    matrix = _with_loops(matrix, rows)
+    if operator == "gcn":
+        factors = links.cache.get("gcn factors", lambda: (_degrees(links) + 1) ** -0.5)
+        matrix.data *= factors[rows].repeat(np.diff(matrix.indptr)) * factors[matrix.indices]
+    return matrix
+
+
+def _degrees(links: Links) -> np.ndarray:
+    return links.cache.get("degrees", lambda: links.incoming.sum(axis=1))
+
+
+def count_edges_into(links: Links, rows: np.ndarray) -> np.ndarray:
+    indptr = links.incoming.indptr
+    return indptr[rows + 1] - indptr[rows]
+
+
+def _with_loops(matrix: Any, rows: np.ndarray) -> Any:
+    ends = matrix.indptr[1:]
+    indptr = matrix.indptr + np.arange(len(rows) + 1, dtype=matrix.indptr.dtype)
+    arrays = np.insert(matrix.data, ends, 1), np.insert(matrix.indices, ends, rows), indptr
+    return sparse.csr_array(arrays, shape=matrix.shape)
+
+
+_MIN_NEIGHBOURS = 5
+
+
+def _sampled_rows(incoming: Any, rows: np.ndarray, budget: int, rng: np.random.Generator) -> Any:
+    starts = incoming.indptr[rows]
+    degrees = incoming.indptr[rows + 1] - starts
+    kept = np.minimum(degrees, max(_MIN_NEIGHBOURS, budget // len(rows)))
+    indptr = np.concatenate([[0], kept.cumsum()]).astype(starts.dtype)
+    # Evenly spaced entries from a random start: no repeats, and each is equally likely.
+    stride = (degrees / np.maximum(kept, 1)).repeat(kept)
+    steps = np.arange(indptr[-1]) + (rng.random(len(rows)) * (1 - 1e-6) - indptr[:-1]).repeat(kept)
+    entries = starts.repeat(kept) + (steps * stride).astype(np.intp)
+    weights = incoming.data[entries] * stride.astype(np.float32)
+    return sparse.csr_array(
+        (weights, incoming.indices[entries], indptr), shape=(len(rows), incoming.shape[1])
+    )
+
+
+def compact(matrix: Any, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+    """The matrix with only the columns that it uses or that are in ``rows``, and those columns."""
+    n_nodes = matrix.shape[1]
+    if 50 * (matrix.nnz + len(rows)) < n_nodes:  # a few nodes must not cost the whole graph
+        used = np.union1d(matrix.indices, rows)
+        indices = used.searchsorted(matrix.indices).astype(matrix.indices.dtype)
+    else:
+        is_used = np.zeros(n_nodes, dtype=bool)
+        is_used[matrix.indices] = is_used[rows] = True
+        used = np.flatnonzero(is_used)
+        position = np.empty(n_nodes, dtype=matrix.indices.dtype)
+        position[used] = np.arange(len(used))
+        indices = position[matrix.indices]
+    narrowed = sparse.csr_array((matrix.data, indices, matrix.indptr), (len(rows), len(used)))
+    return narrowed, used

@@ -1,0 +1,17 @@
+"""From scikit-learn's ``random_state`` to seeds and generators."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+
+def draw_seed(random_state: Any) -> int:
+    """One integer that fixes all the draws of a fit."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def make_generator(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng(draw_seed(random_state))

@@ -1,0 +1,19 @@
+"""Benchmark graphs, synthetic graphs, and graphs from tables."""
+
+from ._benchmarks import fetch_bail, fetch_credit, fetch_german, fetch_nba, fetch_pokec
+from ._biased import make_biased_graph
+from ._csbm import make_csbm_s
+from ._download import get_data_home
+from ._similarity import similarity_graph
+
+__all__ = [
+    "fetch_bail",
+    "fetch_credit",
+    "fetch_german",
+    "fetch_nba",
+    "fetch_pokec",
+    "get_data_home",
+    "make_biased_graph",
+    "make_csbm_s",
+    "similarity_graph",
+]

@@ -1,0 +1,234 @@
+"""The benchmark graphs of the fair-GNN literature, with their published splits."""
+
+import random
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Bunch
+
+from .._graph import Graph
+from .._params import check_values, one_of
+from ._download import DataHome, RemoteFile
+from ._similarity import similarity_graph
+
+_GITHUB = "https://raw.githubusercontent.com/"
+_NIFTY = _GITHUB + "chirag126/nifty/6c270c5ec736c5138d455609112cf6dfcc63dcca/dataset/"
+_FAIRGNN = _GITHUB + "EnyanDai/FairGNN/13cdca7627d7779a2396299cdc8edd3a790db7cc/dataset/"
+_FOLDERS = {
+    "german": _NIFTY + "german/",
+    "bail": _NIFTY + "bail/",
+    "credit": _NIFTY + "credit/",
+    "nba": _FAIRGNN + "NBA/",
+    "pokec": _FAIRGNN + "pokec/",
+}
+_CHECKSUMS = {
+    "bail/bail.csv": "11a7c62be2b7aed7cb069624789755d5f57acc8b69580564e2401b084e2d5faf",
+    "credit/credit.csv": "5d7a93f25a09dd1648c78b5e0c6a883ca832ee88259d89dfe1062e8c848bfe5d",
+    "german/german.csv": "49cc549b1ca3f1650e3bdcd8cfce62313c763abfbcbf785d32b07fb76ae078ca",
+    "german/german_edges.txt": "404d107384e05a14ce9befe04a710d7df0a7492095569dc35ffb5d47742ee300",
+    "nba/nba.csv": "fe295195cff01f20b785fe9de1e24062123cb146bdae080ce8b3ea8315d45b80",
+    "nba/nba_relationship.txt": "14c73245e5d6b6457cce7504e2bb0ded6b81155e25bf0e7d23793df7c01b4873",
+    "pokec/region_job.csv": "c50552a998e224f9ee214fff80c249fb5cf40bf9",
+    "pokec/region_job_relationship.txt": "0b346e3a3d8f42b4eb489984cbc178f3988b0eeb",
+    "pokec/region_job_2.csv": "7f836f487358af4f0cbbb2b1204e41810a45cc74",
+    "pokec/region_job_2_relationship.txt": "d0a0833805331cffb09a03820e70066990f15c10",
+}
+_SPLIT_SEED = 20
+
+
+def fetch_german(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:
+    """German: 1,000 bank clients, labelled good (1) or bad customers; s is 1 for women.
+
+    From Agarwal, Lakkaraju and Zitnik (2021), MIT licence. s is also the column ``Gender``.
+
+    Parameters
+    ----------
+    data_home : path, default=None
+        Where the files are kept; see :func:`get_data_home`.
+    download_if_missing : bool, default=True
+        If false, a missing file is an error.
+
+    Returns
+    -------
+    Bunch
+        ``graph`` is a view of the labelled nodes and ``target`` their labels. ``train``, ``val``
+        and ``test`` are the published split, as positions in ``graph``.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_german
+    >>> fetch_german().graph
+    Graph(1,000 nodes, 27 features, 21,742 edges, 2 groups)
+    """
+    table = pd.read_csv(_fetch("german/german.csv", data_home, download_if_missing))
+    edges = np.loadtxt(_fetch("german/german_edges.txt", data_home, download_if_missing))
+    X = table.drop(columns=["GoodCustomer", "OtherLoansAtStore", "PurposeOfLoan"])
+    X["Gender"] = (X["Gender"] == "Female").astype(int)
+    return _split_by_class(Graph(X, edges, X["Gender"]), table["GoodCustomer"] == 1, budget=100)
+
+
+def fetch_bail(
+    *, drop_time: bool = False, data_home: DataHome = None, download_if_missing: bool = True
+) -> Bunch:
+    """Bail: 18,876 released prisoners, labelled 1 if they returned; s is 1 for white people.
+
+    From Agarwal, Lakkaraju and Zitnik (2021), MIT licence. s is also the column ``WHITE``.
+    The column ``TIME``, the time until the return, gives the label away for 99.4 % of the rows.
+    Every published result includes it.
+
+    Parameters
+    ----------
+    drop_time : bool, default=False
+        Leave ``TIME`` out of the features, and out of the similarity that makes the edges.
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        As for :func:`fetch_german`.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_bail
+    >>> fetch_bail().graph
+    Graph(18,876 nodes, 18 features, 311,870 edges, 2 groups)
+    """
+    table = pd.read_csv(_fetch("bail/bail.csv", data_home, download_if_missing))
+    X = table.drop(columns=["RECID", "TIME"] if drop_time else ["RECID"])
+    graph = Graph(X, similarity_graph(X, 0.6), X["WHITE"])
+    return _split_by_class(graph, table["RECID"], budget=100)
+
+
+def fetch_credit(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:
+    """Credit: 30,000 card holders, labelled 1 if they did not default; s is their age group.
+
+    From Agarwal, Lakkaraju and Zitnik (2021), MIT licence. s is also the column ``Age``. The
+    published similarity rule gives 137,377 edges; the FairEST paper's graph has 1.4 million,
+    and could not be rebuilt.
+
+    Parameters
+    ----------
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        As for :func:`fetch_german`.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_credit
+    >>> fetch_credit().graph
+    Graph(30,000 nodes, 13 features, 137,377 edges, 2 groups)
+    """
+    table = pd.read_csv(_fetch("credit/credit.csv", data_home, download_if_missing))
+    X = table.drop(columns=["NoDefaultNextMonth", "Single"])
+    graph = Graph(X, similarity_graph(X, 0.7), X["Age"])
+    return _split_by_class(graph, table["NoDefaultNextMonth"], budget=6000)
+
+
+def fetch_nba(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:
+    """NBA: 403 players, 313 labelled by salary (1 above the median); s is their ``country``.
+
+    From Dai and Wang (2021), who state no licence. s is not a column of X.
+
+    Parameters
+    ----------
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        As for :func:`fetch_german`; ``graph.whole`` has the unlabelled players too.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_nba
+    >>> fetch_nba().graph
+    Graph(313 of 403 nodes, 95 features, 10,621 edges, 2 groups)
+    """
+    return _read_social_network(
+        _fetch("nba/nba.csv", data_home, download_if_missing),
+        _fetch("nba/nba_relationship.txt", data_home, download_if_missing),
+        label="SALARY",
+        sensitive="country",
+        cuts=(0.2, 0.55),
+    )
+
+
+def fetch_pokec(
+    region: str = "z", *, data_home: DataHome = None, download_if_missing: bool = True
+) -> Bunch:
+    """Pokec: about 67,000 users of a social network, labelled by field of work; s is the region.
+
+    From Dai and Wang (2021), who sampled the SNAP Pokec graph. s is not a column of X. This
+    loader is tested on a made-up file of the same form, and has not been run on the real one.
+
+    Parameters
+    ----------
+    region : {"z", "n"}, default="z"
+        Which of the two samples.
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        As for :func:`fetch_german`; ``graph.whole`` has the unlabelled users too.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_pokec
+    >>> pokec = fetch_pokec("n")  # doctest: +SKIP
+    """
+    check_values("fetch_pokec", {"region": one_of("z", "n")}, {"region": region})
+    stem = "pokec/region_job" if region == "z" else "pokec/region_job_2"
+    return _read_social_network(
+        _fetch(f"{stem}.csv", data_home, download_if_missing),
+        _fetch(f"{stem}_relationship.txt", data_home, download_if_missing),
+        label="I_am_working_in_field",
+        sensitive="region",
+        cuts=(0.1, 0.2),
+    )
+
+
+def _fetch(path: str, data_home: DataHome, download_if_missing: bool) -> Path:
+    folder, name = path.split("/")
+    remote = RemoteFile(path, _FOLDERS[folder] + name, _CHECKSUMS[path])
+    return remote.fetch(data_home, download_if_missing)
+
+
+def _split_by_class(graph: Graph, labels: Any, budget: int) -> Bunch:
+    target = np.array(labels, dtype=int)
+    shuffler = random.Random(_SPLIT_SEED)
+    train, val, test = [], [], []
+    for label in (0, 1):
+        members = np.flatnonzero(target == label).tolist()
+        shuffler.shuffle(members)
+        half, three_quarters = len(members) // 2, 3 * len(members) // 4
+        train += members[: min(half, budget // 2)]
+        val += members[half:three_quarters]
+        test += members[three_quarters:]
+    return Bunch(
+        graph=graph, target=target, train=np.array(train), val=np.array(val), test=np.array(test)
+    )
+
+
+def _read_social_network(
+    nodes: Path, edges: Path, *, label: str, sensitive: str, cuts: tuple[float, float]
+) -> Bunch:
+    table = pd.read_csv(nodes, index_col="user_id")
+    links = pd.read_csv(edges, sep=r"\s+", names=["source", "target"])
+    graph = Graph(table.drop(columns=[label, sensitive]), links, table[sensitive])
+    labels = table[label].to_numpy()
+    labelled = np.flatnonzero(labels >= 0)
+    order = list(range(len(labelled)))
+    random.Random(_SPLIT_SEED).shuffle(order)
+    train, val, test = np.split(np.array(order), [int(cut * len(order)) for cut in cuts])
+    target = (labels[labelled] > 0).astype(int)
+    return Bunch(graph=graph[labelled], target=target, train=train, val=val, test=test)

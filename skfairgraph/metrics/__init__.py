@@ -1,0 +1,26 @@
+"""Gaps between groups, homophily, and scorers for searches. None of it loads torch."""
+
+from ._gaps import delta_eo, delta_odds, delta_sp
+from ._homophily import edge_homophily, node_homophily
+from ._refit import best_within
+from ._scorers import (
+    balanced_tradeoff_scorer,
+    fairness_scores,
+    neg_delta_eo_scorer,
+    neg_delta_sp_scorer,
+    tradeoff_scorer,
+)
+
+__all__ = [
+    "balanced_tradeoff_scorer",
+    "best_within",
+    "delta_eo",
+    "delta_odds",
+    "delta_sp",
+    "edge_homophily",
+    "fairness_scores",
+    "neg_delta_eo_scorer",
+    "neg_delta_sp_scorer",
+    "node_homophily",
+    "tradeoff_scorer",
+]

@@ -1,0 +1,118 @@
+"""The one implementation of every rate, gap and score, on integer codes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# The rates that each gap compares between groups.
+GAP_RATES = {
+    "delta_sp": ("selection_rate",),
+    "delta_eo": ("true_positive_rate",),
+    "delta_odds": ("true_positive_rate", "false_positive_rate"),
+}
+
+
+def ratio(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """``hits / totals``, and NaN where the total is zero."""
+    return hits / np.where(totals > 0, totals, np.nan)
+
+
+def spread(rates: np.ndarray) -> np.ndarray:
+    """Highest minus lowest along the first axis; NaN where fewer than two are defined."""
+    width = np.fmax.reduce(rates, initial=np.nan) - np.fmin.reduce(rates, initial=np.nan)
+    return np.where((rates == rates).sum(axis=0) >= 2, width, np.nan)
+
+
+def defined_sum(*terms: float) -> float:
+    """The sum of the terms that are not NaN."""
+    return float(sum(term for term in terms if term == term))
+
+
+def judged_classes(positive: int | None) -> slice:
+    """The classes that a gap is about: the positive one, or else all."""
+    return slice(None) if positive is None else slice(positive, positive + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    """Node counts by group, true class and predicted class.
+
+    The first entry along the group axis is for unknown groups, and the first along the true
+    class axis for unlabelled nodes. With ``positive=None`` all classes are judged.
+    """
+
+    counts: np.ndarray
+    positive: int | None
+
+    @classmethod
+    def count(
+        cls,
+        groups: np.ndarray,
+        true: np.ndarray,
+        predicted: np.ndarray,
+        *,
+        n_groups: int,
+        n_classes: int,
+        positive: int | None,
+        weights: np.ndarray | None = None,
+    ) -> "Confusion":
+        shape = (n_groups + 1, n_classes + 1, n_classes)
+        cells = ((groups + 1) * shape[1] + true + 1) * n_classes + predicted
+        counts = np.bincount(cells, weights, minlength=shape[0] * shape[1] * shape[2])
+        return cls(counts.reshape(shape), positive)
+
+    def tally(self, rate: str) -> tuple[np.ndarray, np.ndarray]:
+        """The numerator and denominator of a rate, each of shape (groups, judged classes)."""
+        if rate == "selection_rate":
+            hits = self.counts[1:].sum(axis=1)
+            totals = hits.sum(axis=1, keepdims=True).repeat(hits.shape[1], axis=1)
+        else:
+            labelled = self.counts[1:, 1:]
+            hits, totals = labelled.diagonal(axis1=1, axis2=2), labelled.sum(axis=2)
+            if rate == "false_positive_rate":
+                hits = labelled.sum(axis=1) - hits
+                totals = totals.sum(axis=1, keepdims=True) - totals
+        judged = judged_classes(self.positive)
+        return hits[:, judged], totals[:, judged]
+
+    def gap(self, name: str) -> float:
+        """The widest spread of the gap's rates between groups, over the judged classes."""
+        spreads = [spread(ratio(*self.tally(rate))) for rate in GAP_RATES[name]]
+        return float(np.fmax.reduce(np.maximum.reduce(spreads), initial=np.nan))
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The usual confusion matrix, of all labelled nodes."""
+        return self.counts[:, 1:].sum(axis=0)
+
+    def accuracy(self) -> float:
+        matrix = self.matrix
+        return float(matrix.trace() / matrix.sum())
+
+    def balanced_accuracy(self) -> float:
+        matrix = self.matrix
+        return float(np.nanmean(ratio(matrix.diagonal(), matrix.sum(axis=1))))
+
+    def f1(self) -> float:
+        """The F1 score of the positive class, or the mean over the classes that occur."""
+        matrix, judged = self.matrix, judged_classes(self.positive)
+        hits, totals = matrix.diagonal()[judged], (matrix + matrix.T).sum(axis=0)[judged]
+        occurs = totals > 0
+        return float((2 * hits[occurs] / totals[occurs]).sum() / max(occurs.sum(), 1))
+
+
+def roc_auc(true: np.ndarray, scores: np.ndarray) -> float:
+    """The mean area under the ROC curve of each class against the rest.
+
+    ``scores`` has a row for each class. This runs after every epoch, where scikit-learn's
+    input checks would cost more than the epoch does.
+    """
+    areas = []
+    for label in range(1 if len(scores) == 2 else 0, len(scores)):
+        members = np.sort(scores[label].compress(true == label))
+        others = np.sort(scores[label].compress((true != label) & (true >= 0)))
+        if len(members) and len(others):
+            below = others.searchsorted(members).sum()
+            not_above = others.searchsorted(members, side="right").sum()
+            areas.append((below + not_above) / (2 * len(members) * len(others)))
+    return float(sum(areas) / len(areas)) if areas else np.nan

@@ -1,0 +1,96 @@
+"""How often linked nodes share a value."""
+
+from typing import Any
+
+import numpy as np
+
+from .._graph import as_graph
+from .._graph.categories import UNKNOWN, check_length, read_categories
+from ._confusion import ratio
+
+
+def count_neighbours(incoming: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each node with a known code: its neighbours with that code, and with any known code."""
+    codes = codes.astype(np.min_scalar_type(-int(codes.max()) - 2))  # one copy an edge follows
+    degrees = np.diff(incoming.indptr)
+    linked = degrees > 0
+    starts = incoming.indptr[:-1][linked]
+    theirs = codes[incoming.indices]
+    counts = np.zeros((2, len(codes)), dtype=np.int32)
+    counts[0, linked] = np.add.reduceat(theirs == codes.repeat(degrees), starts, dtype=np.int32)
+    counts[1, linked] = np.add.reduceat(theirs != UNKNOWN, starts, dtype=np.int32)
+    counts[:, codes == UNKNOWN] = 0
+    return counts[0], counts[1]
+
+
+def _count_selected(G: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
+    graph = as_graph(G)
+    data = graph.data
+    if values is None:
+        if data.groups is None:
+            raise ValueError("G has no groups. Pass values, or build the graph with s.")
+        codes = data.groups.codes
+    else:
+        codes = read_categories(values, "values").codes
+        if len(codes) == len(graph):
+            selected, codes = codes, np.full(data.n_nodes, UNKNOWN)
+            codes[graph.nodes] = selected
+        elif len(codes) != data.n_nodes:
+            check_length("values", len(codes), "G", len(graph))
+    alike, known = count_neighbours(data.links.incoming, codes)
+    return alike[graph.nodes], known[graph.nodes]
+
+
+def node_homophily(G: Any, values: Any = None) -> np.ndarray:
+    """The share of each node's neighbours that have its value.
+
+    Neighbours are those that the node aggregates from, in the whole graph. Each counts once,
+    whatever the weight of its edge; those with an unknown value do not count.
+
+    Parameters
+    ----------
+    G : Graph or (X, A, s) tuple
+        The nodes to measure.
+    values : array-like, default=None
+        One for each selected node, or for each node of the whole graph. By default, s.
+
+    Returns
+    -------
+    ndarray of shape (n_nodes,)
+        NaN for a node without neighbours or without a value.
+
+    Examples
+    --------
+    >>> from skfairgraph import Graph
+    >>> from skfairgraph.metrics import node_homophily
+    >>> G = Graph([[0]] * 4, [(0, 1), (1, 2), (2, 3)], list("aabb"))
+    >>> node_homophily(G).tolist()
+    [1.0, 0.5, 0.5, 1.0]
+    """
+    return ratio(*_count_selected(G, values))
+
+
+def edge_homophily(G: Any, values: Any = None) -> float:
+    """The share of the edges into the selected nodes whose two ends have the same value.
+
+    Parameters
+    ----------
+    G : Graph or (X, A, s) tuple
+        The nodes to measure.
+    values : array-like, default=None
+        As for :func:`node_homophily`.
+
+    Returns
+    -------
+    float
+        NaN where no edge has two known ends.
+
+    Examples
+    --------
+    >>> from skfairgraph import Graph
+    >>> from skfairgraph.metrics import edge_homophily
+    >>> edge_homophily(Graph([[0]] * 3, [(0, 1), (1, 0), (1, 2)], list("aab")))
+    0.5
+    """
+    alike, known = _count_selected(G, values)
+    return float(ratio(alike.sum(), known.sum()))

@@ -1,0 +1,54 @@
+"""Small graphs, and every public estimator with settings that make it quick."""
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+import skfairgraph
+from skfairgraph import Graph
+from skfairgraph.metrics import fairness_scores
+
+PATH_EDGES = [(node, node + 1) for node in range(7)]
+PATH_S = list("aaaabbbb")
+PATH_Y = np.array([1, 1, 0, 0, 1, 1, 0, 0])
+PATH_X = np.random.default_rng(0).normal(size=(8, 3))
+
+_REQUIRED = {
+    "OnFeatures": {"transformer": StandardScaler()},
+    "FairThresholdClassifier": {"estimator": LogisticRegression()},
+}
+_QUICK = {"max_epochs": 12, "warmup_epochs": 3, "hops": 1, "random_state": 0}
+
+
+def path_graph(X=PATH_X, A=PATH_EDGES, s=PATH_S):
+    return Graph(X, A, s)
+
+
+def all_estimators():
+    estimators = []
+    for name in skfairgraph.__all__:
+        kind = getattr(skfairgraph, name)
+        if isinstance(kind, type) and issubclass(kind, BaseEstimator):
+            estimator = kind(**_REQUIRED.get(name, {}))
+            known = estimator.get_params(deep=False)
+            estimators.append(estimator.set_params(**{k: _QUICK[k] for k in _QUICK if k in known}))
+    return estimators
+
+
+def name_of(estimator):
+    return type(estimator).__name__
+
+
+def output(estimator, G):
+    """What a fitted estimator makes of G, as an array."""
+    if is_classifier(estimator):
+        return estimator.predict_proba(G)
+    result = estimator.transform(G)
+    return result.X if isinstance(result, Graph) else result
+
+
+def points(model, G, y):
+    """Scores in points, with ``gaps`` for ΔSP + ΔEO."""
+    scores = {name: 100 * value for name, value in fairness_scores(model, G, y).items()}
+    return {**scores, "gaps": -scores["neg_delta_sp"] - scores["neg_delta_eo"]}

@@ -1,0 +1,131 @@
+import hashlib
+import io
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from skfairgraph.datasets import (
+    _benchmarks,
+    _download,
+    fetch_german,
+    fetch_pokec,
+    make_biased_graph,
+    make_csbm_s,
+    similarity_graph,
+)
+from skfairgraph.metrics import edge_homophily, node_homophily
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "n_edges", "h_y", "h_s", "split", "first"),
+    [
+        ("german", (1000, 27), 21_742, 0.587, 0.805, [100, 250, 250], [953, 963, 642]),
+        ("bail", (18_876, 18), 311_870, 0.775, 0.522, [100, 4719, 4719], [17486, 531, 14714]),
+        ("credit", (30_000, 13), 137_377, 0.642, 0.879, [6000, 7500, 7500], [27473, 8948, 22699]),
+        ("nba", (403, 95), 10_621, None, 0.724, [62, 110, 141], [42, 345, 401]),
+    ],
+)
+def test_the_published_counts(name, shape, n_edges, h_y, h_s, split, first, benchmark_graph):
+    data = benchmark_graph(name)
+    whole = data.graph.whole
+    assert (whole.shape, whole.A.nnz // 2) == (shape, n_edges)
+    assert round(edge_homophily(whole), 3) == h_s
+    assert h_y is None or round(edge_homophily(data.graph, data.target), 3) == h_y
+    assert [len(data[part]) for part in ("train", "val", "test")] == split
+    assert len({*data.train, *data.val, *data.test}) == sum(split)
+    assert data.graph[data.train].nodes[:3].tolist() == first
+
+
+def test_pokec_on_a_made_up_file(tmp_path, monkeypatch):
+    heading = "user_id,public,completion_percentage,gender,region,AGE,I_am_working_in_field,a\n"
+    rows = [f"{100 - n},1,50,{n % 2},{n // 12},{20 + n},{n % 6 - 1},0\n" for n in range(24)]
+    files = {
+        "pokec/region_job_2.csv": (heading + "".join(rows)).encode(),
+        "pokec/region_job_2_relationship.txt": b"100\t98\n98\t100\n77\t99\n",
+    }
+    (tmp_path / "pokec").mkdir()
+    for path, content in files.items():
+        (tmp_path / path).write_bytes(content)
+        blob_id = hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
+        monkeypatch.setitem(_benchmarks._CHECKSUMS, path, blob_id)
+    data = fetch_pokec("n", data_home=tmp_path, download_if_missing=False)
+    assert data.target.tolist() == [0, 1, 1, 1, 1] * 4
+    assert [len(data[part]) for part in ("train", "val", "test")] == [2, 2, 16]
+    assert data.graph.whole.shape == (24, 5)
+    assert np.argwhere(np.triu(data.graph.whole.A.toarray())).tolist() == [[0, 2], [1, 23]]
+
+
+class Interrupted(io.BytesIO):
+    def read(self, size):
+        if self.tell():
+            raise KeyboardInterrupt
+        return super().read(2)
+
+
+def test_only_a_whole_and_correct_download_is_kept(tmp_path, monkeypatch):
+    remote = _download.RemoteFile("a/b.csv", "source", hashlib.sha256(b"right").hexdigest())
+
+    def fetch(response):
+        monkeypatch.setattr(_download, "urlopen", lambda *_, **__: response)
+        return remote.fetch(tmp_path, download_if_missing=True)
+
+    with pytest.raises(KeyboardInterrupt):
+        fetch(Interrupted(b"right"))
+    with pytest.raises(OSError, match="wrong checksum"):
+        fetch(io.BytesIO(b"wrong"))
+    assert list((tmp_path / "a").iterdir()) == []
+    (tmp_path / "a/b.csv").write_bytes(b"damaged")
+    assert fetch(io.BytesIO(b"right")).read_bytes() == b"right"
+    assert fetch(None).read_bytes() == b"right"
+
+
+def test_without_a_network_the_error_says_what_to_put_where(tmp_path, monkeypatch):
+    def offline(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr(_download, "urlopen", offline)
+    monkeypatch.setenv("SKFAIRGRAPH_DATA", str(tmp_path))
+    with pytest.raises(OSError, match=r"Get https://\S+/german\.csv") as error:
+        fetch_german()
+    assert str(tmp_path / "german" / "german.csv") in str(error.value)
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.8])
+def test_similarity_graph_follows_the_formula(threshold):
+    X = np.random.default_rng(0).integers(
+        9, size=(1300, 4)
+    )  # whole numbers, so that there are ties
+    similarity = 1 / (1 + cdist(X, X))
+    np.fill_diagonal(similarity, 0)
+    expected = similarity > threshold * similarity.max(axis=1, keepdims=True)
+    assert_array_equal(similarity_graph(X, threshold).toarray(), expected | expected.T)
+
+
+def test_a_similarity_graph_too_large_for_memory_is_refused():
+    with pytest.raises(ValueError, match="Raise threshold"):
+        similarity_graph(np.zeros((20_000, 2)), 0.7)
+
+
+def test_csbm_s():
+    G, y = make_csbm_s(4000, h_y=0.3, h_s=0.85, degree=20, rho=0.2, delta_y=2, random_state=0)
+    assert (G.A.sum(axis=0) == 20).all()
+    assert_allclose(node_homophily(G, y), 0.3)
+    assert_allclose(node_homophily(G), 0.85)
+    assert (y.mean(), G.s.mean(), np.corrcoef(y, G.s)[0, 1]) == pytest.approx((0.5, 0.5, 0.2))
+    for column, kind, distance in [(0, y, 2), (1, G.s, 0.25)]:
+        means = [G.X[kind == each, column].mean() for each in (0, 1)]
+        assert means == pytest.approx([-distance / 2, distance / 2], abs=0.07)
+    with pytest.raises(ValueError, match="lower degree"):
+        make_csbm_s(100, h_y=0.9, h_s=0.9)
+
+
+def test_the_biased_graph_has_what_was_asked_for():
+    G, y = make_biased_graph(
+        20_000, base_rate_gap=0.3, group_pull=0.6, label_pull=0, random_state=0
+    )
+    assert y[G.s == 1].mean() - y[G.s == 0].mean() == pytest.approx(0.3, abs=0.02)
+    assert edge_homophily(G) == pytest.approx(0.8, abs=0.01)
+    distance = np.linalg.norm(G.X[y == 1, :4].mean(axis=0) - G.X[y == 0, :4].mean(axis=0))
+    assert distance == pytest.approx(1.5, abs=0.05)

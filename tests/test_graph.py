@@ -1,0 +1,181 @@
+import gc
+import pickle
+import weakref
+
+import joblib
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import PATH_EDGES, PATH_S, PATH_X, PATH_Y, path_graph
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse (CSR|invariant)")
+
+
+def adjacency_forms(edges, n_nodes):
+    ends = np.array(edges).T
+    repeated = sparse.coo_array((np.ones(len(edges)), tuple(ends)), shape=(n_nodes, n_nodes))
+    matrix = np.minimum(repeated.toarray(), 1)
+    tensor = torch.tensor(matrix)
+    yield from (edges, ends, ends.T, ends.T.astype(float), torch.tensor(ends), pd.DataFrame(edges))
+    yield from (repeated, matrix, matrix.astype(bool), matrix.tolist(), pd.DataFrame(matrix))
+    yield from (sparse.csr_matrix(matrix).asformat(f) for f in ("csr", "csc", "lil", "dok", "bsr"))
+    yield from (tensor, tensor.to_sparse(), tensor.to_sparse_csr())
+    yield torch.sparse_coo_tensor(ends, torch.ones(len(edges)), (n_nodes, n_nodes))
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=3), st.booleans())
+def test_every_form_of_adjacency_gives_the_same_graph(edges, directed):
+    expected = np.zeros((6, 6))
+    for source, target in edges:
+        expected[source, target] = source != target
+    expected = expected if directed else np.maximum(expected, expected.T)
+    for form in adjacency_forms(edges, 6):
+        assert_array_equal(Graph(np.ones((6, 1)), form, directed=directed).A.toarray(), expected)
+
+
+def test_a_repeated_edge_keeps_its_largest_weight():
+    A = sparse.coo_array(([2.0, 5.0, 3.0, 1.0], ([0, 0, 1, 1], [1, 1, 0, 2])), shape=(3, 3))
+    assert Graph(np.ones((3, 1)), A).A.toarray().tolist() == [[0, 5, 0], [5, 0, 1], [0, 1, 0]]
+
+
+@pytest.mark.parametrize("form", [list, pd.DataFrame, sparse.csc_matrix, torch.tensor])
+def test_every_form_of_features(form):
+    X = path_graph(form(PATH_X)).X
+    assert_array_equal(X.toarray() if sparse.issparse(X) else X, PATH_X)
+
+
+@pytest.mark.parametrize("weight", [-5.0, np.nan, np.inf])
+def test_a_bad_weight_is_named(weight):
+    A = path_graph().A.toarray()
+    A[2, 3] = weight
+    with pytest.raises(ValueError, match=f"adjacency A has the weight {weight} on the edge 2"):
+        path_graph(A=A)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"A": [[0, 1], [2, 3]]}, r"\(2, 2\), which could be"),
+        ({"A": np.zeros((7, 7))}, r"\(7, 7\), but X has 8 rows"),
+        ({"A": [(0, 1), (1, 8), (2, 3)]}, "edge at 8"),
+        ({"A": [(0, 1), (1, -1), (2, 3)]}, "edge at -1"),
+        ({"A": [(0, 1), (1, 2.5), (2, 3)]}, "edge at 2.5"),
+        ({"s": list("aab")}, "s has 3 and X has 8"),
+        ({"s": ["a"] * 8}, "two groups or more"),
+        ({"s": PATH_X[:, 0]}, "continuous.*Bin it"),
+        ({"s": ["a", 1] * 4}, "mixes text"),
+        ({"X": pd.DataFrame({"town": list("abcdefgh")})}, "column 'town' is not numeric"),
+        ({"X": np.full((8, 1), np.inf)}, "infinity"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        path_graph(**arguments)
+
+
+def test_edges_in_a_frame_name_nodes_by_id():
+    X = pd.DataFrame({"x": [3.0, 1.0, 2.0]}, index=[30, 10, 20])
+    edges = pd.DataFrame({"from": [10, 20, 20], "to": [20, 30, 99]})
+    G = Graph(X, edges[:2])
+    assert G.node_ids.tolist() == [30, 10, 20]
+    assert G.A.toarray().tolist() == [[0, 0, 1], [0, 0, 1], [1, 1, 0]]
+    with pytest.raises(ValueError, match="99"):
+        Graph(X, edges)
+
+
+def test_a_series_in_another_order_is_refused():
+    X, s = pd.DataFrame(PATH_X), pd.Series(PATH_S)
+    with pytest.raises(ValueError, match="different orders"):
+        path_graph(X, s=s[::-1])
+    with pytest.raises(ValueError, match="different orders"):
+        FairGNNClassifier().fit(path_graph(X), pd.Series(PATH_Y)[::-1])
+
+
+def test_several_columns_mean_their_intersections():
+    s = pd.DataFrame({"sex": list("ffmmffmm"), "old": [0, 1, 0, 1, 0, 1, 0, None]}, dtype=object)
+    assert path_graph(s=s).s.tolist() == [*(["f & 0", "f & 1", "m & 0", "m & 1"] * 2)[:7], None]
+
+
+def test_views():
+    G = path_graph()
+    view = G[[5, 4, 4, -1]]
+    assert (view.shape, view.nodes.tolist()) == ((4, 3), [5, 4, 4, 7])
+    assert_array_equal(view.X, PATH_X[[5, 4, 4, 7]])
+    assert_array_equal(view.A.toarray(), G.A.toarray()[np.ix_(view.nodes, view.nodes)])
+    assert view[1:, ...][[True, False, True]].nodes.tolist() == [4, 7]
+    assert view.data is G.data
+    assert len(view.whole) == 8
+    for key in ([8], [True], [0.5], (0, 1)):
+        with pytest.raises(IndexError):
+            G[key]
+
+
+def test_a_subgraph_stands_alone():
+    part = path_graph()[2:].subgraph([0, 1, 3])
+    X, A, s = part
+    assert_array_equal(X, PATH_X[[2, 3, 5]])
+    assert (A.nnz, s.tolist(), len(part.whole)) == (2, list("aab"), 3)
+
+
+def test_edges_and_groups_cannot_be_dropped_by_accident():
+    with pytest.raises(TypeError, match=r"whole.*subgraph"):
+        tuple(path_graph()[:4])
+    with pytest.raises(TypeError, match=r"OnFeatures.*NodeFeatures"):
+        np.asarray(path_graph())
+
+
+def test_it_is_immutable():
+    X = PATH_X.copy()
+    G = path_graph(X)
+    X[0, 0] = 99
+    assert G.X[0, 0] == PATH_X[0, 0]
+    for graph in (G, pickle.loads(pickle.dumps(G))):
+        for array in (graph.X, graph.A.data):
+            with pytest.raises(ValueError, match="read-only"):
+                array[0] = 1
+    with pytest.raises(AttributeError):
+        G.X = X
+
+
+def test_the_cache_stays_out_of_the_pickle_and_goes_with_the_graph():
+    G = path_graph()
+    before = joblib.hash(G), len(pickle.dumps(G))
+    edited = FairESTTransformer(random_state=0).fit_transform(G)
+    model = FairGNNClassifier(max_epochs=2).fit(edited, PATH_Y)
+    assert (joblib.hash(G), len(pickle.dumps(G))) == before
+    references = [weakref.ref(each.data.cache) for each in (G, edited)]
+    del G, edited
+    gc.collect()
+    assert [each() for each in references] == [None, None]
+    assert model.predict(path_graph()).shape == (8,)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_round_trips(directed):
+    A = sparse.coo_array((np.arange(1.0, 8), tuple(np.array(PATH_EDGES).T)), shape=(8, 8))
+    G = Graph(PATH_X, A, PATH_S, directed=directed)
+    from_networkx = Graph.from_networkx(G.to_networkx(), features="x", sensitive="s")
+    for copy in (Graph.from_pyg(G.to_pyg()), from_networkx):
+        assert_allclose(copy.X, G.X, rtol=1e-6)
+        assert_array_equal(copy.A.toarray(), G.A.toarray())
+        assert (copy.s.tolist(), copy.directed) == (PATH_S, directed)
+
+
+def test_networkx_keeps_ids_and_names():
+    graph = nx.Graph([("c", "a"), ("a", "b")])
+    nx.set_node_attributes(graph, {"a": 1, "b": 2, "c": 3}, "age")
+    nx.set_node_attributes(graph, {"a": "f", "b": "m"}, "sex")
+    G = Graph.from_networkx(graph, features=["age"], sensitive="sex")
+    assert (G.node_ids.tolist(), G.feature_names.tolist()) == (list("cab"), ["age"])
+    assert (G.X.ravel().tolist(), G.s.tolist()) == ([3, 1, 2], [None, "f", "m"])
+    with pytest.raises(ValueError, match="No node has the attribute 'height'"):
+        Graph.from_networkx(graph, features="height")
