@@ -10,6 +10,7 @@ _HOMES = {
     "FairESTTransformer": "._methods.fairest",
     "FairGNNClassifier": "._methods.fair_gnn",
     "Graph": "._graph",
+    "GraphairTransformer": "._methods.graphair",
     "NodeFeatures": "._methods.node_features",
     "OnFeatures": "._methods.on_features",
 }

@@ -6,18 +6,19 @@ import torch
 from helpers import PATH_EDGES, PATH_X, PATH_Y, path_graph, points
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.pipeline import make_pipeline
 from torch_geometric.nn import GraphSAGE
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph
 from skfairgraph._nn import batches
-from skfairgraph._nn.losses import contrast_weights, soft_gaps
+from skfairgraph._nn.gap_gradients import make_strata, probability_gaps
 from skfairgraph.datasets import make_biased_graph, make_csbm_s
 from skfairgraph.exceptions import ConstantPredictionWarning
 
 ENCODERS = ["gcn", "gin", "sage", "gat", "sgc", "mlp"]
 quick = partial(FairGNNClassifier, max_epochs=20, random_state=0)
-G, y = make_biased_graph(1200, random_state=0)
+G, y = make_biased_graph(1200, base_rate_gap=0.25, random_state=0)
 
 
 def plain_and_fair(graph, labels, train, test, validation=None):
@@ -75,15 +76,39 @@ def test_sampled_neighbours_learn_as_well(encoder, monkeypatch):
 
 
 def test_the_published_penalty_on_a_worked_example():
-    p = torch.tensor([[0.9, 0.7, 0.2, 0.5, 0.1, 0.3]])
-    groups, is_positive = np.array([0, 0, 0, 1, 1, -1]), np.array([1, 1, 0, 1, 0, 1], dtype=bool)
+    p = np.array([0.9, 0.7, 0.2, 0.5, 0.1, 0.3])
 
-    def penalty(deserving):
-        members = np.array([[np.ones(6, dtype=bool), deserving]])
-        return soft_gaps(p, torch.tensor(contrast_weights(members, groups, np.ones(3)))).item()
+    def penalty(labels):
+        strata = make_strata(np.array([0, 0, 0, 1, 1, -1]), p > 0, np.array(labels), range(1, 2), 3)
+        return probability_gaps(np.stack([1 - p, p]), tuple(strata))[0]
 
-    assert penalty(is_positive) == pytest.approx((0.6 - 0.3) + (0.8 - 0.5))
-    assert penalty(is_positive & (groups == 0)) == pytest.approx(0.6 - 0.3)
+    assert penalty([1, 1, 0, 1, 0, 1]) == pytest.approx((0.6 - 0.3) + (0.8 - 0.5))
+    assert penalty([1, 1, 0, 0, 0, 1]) == pytest.approx(0.6 - 0.3)
+
+
+def test_the_published_penalty_against_autograd():
+    rng = np.random.default_rng(0)
+    groups, labels = rng.integers(3, size=(2, 90))
+    logits = torch.tensor(rng.normal(size=(3, 90)), requires_grad=True)
+    p = logits.softmax(dim=0)
+
+    def widest(label, members):
+        rates = torch.stack([p[label, members & (groups == group)].mean() for group in range(3)])
+        return rates.max() - rates.min()
+
+    expected = max(widest(label, True) for label in range(3))
+    expected = expected + max(widest(label, labels == label) for label in range(3))
+    strata = make_strata(groups, labels >= 0, labels, range(3), 3)
+    value, gradient = probability_gaps(p.detach().numpy(), tuple(strata))
+    assert value == pytest.approx(expected.item())
+    assert_allclose(gradient, torch.autograd.grad(expected, logits)[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("encoder", ["gcn", "sgc", "gin"])
+def test_probabilities_are_the_head_on_the_embeddings(encoder):
+    model = quick(encoder).fit(G, y)
+    logits = model.embed(G) @ model.weights_["head.weight"].T + model.weights_["head.bias"]
+    assert_allclose(model.predict_proba(G), softmax(logits, axis=1))
 
 
 @pytest.mark.parametrize("lam", [0, 1])

@@ -31,8 +31,13 @@ def fair_pipeline(**options):
 def test_a_search_on_bail(benchmark_graph):
     bail = benchmark_graph("bail")
     grid = {"balance__k": [0, 2], "clf__lam": [0.1, 10]}
+    folds = model_selection.StratifiedKFold(2, shuffle=True, random_state=0)
     search = GridSearchCV(
-        fair_pipeline(encoder="gin"), grid, scoring=fairness_scores, refit="balanced_tradeoff", cv=2
+        fair_pipeline(encoder="gin"),
+        grid,
+        scoring=fairness_scores,
+        refit="balanced_tradeoff",
+        cv=folds,
     ).fit(bail.graph, bail.target)
     results = search.cv_results_
     assert results["mean_test_roc_auc"].min() > 0.78

@@ -48,6 +48,7 @@ class Graph:
     """
 
     ndim = 2
+    _is_for_fitting = False
 
     def __init__(self, X: Any, A: Any = None, s: Any = None, *, directed: bool = False) -> None:
         if isinstance(X, Graph):
@@ -191,6 +192,10 @@ class Graph:
         """The same view with a training-only edit, which is not made until it is read."""
         return self._with(_edited=cache(lambda: change(self.data)))
 
+    def for_fitting(self) -> "Graph":
+        """The same view, which as an array gives its edited features and not its observed ones."""
+        return self._with(_is_for_fitting=True)
+
     def _with(self, **fields: Any) -> "Graph":
         graph = object.__new__(type(self))
         vars(graph).update(vars(self), **fields)
@@ -213,7 +218,7 @@ class Graph:
                 "Wrap a scikit-learn transformer in OnFeatures(...), put NodeFeatures() before a "
                 "scikit-learn model, or read G.X."
             )
-        return np.array(dense(self.X), dtype=dtype)
+        return np.array(dense((self if self._is_for_fitting else self.observed).X), dtype=dtype)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_edited": None if self._edited is None else self.data}

@@ -127,8 +127,10 @@ class GraphTransformer(TransformerMixin, GraphEstimator, auto_wrap_output_keys=N
 
     def fit_transform(self, G: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and transform the same graph."""
-        G = G if is_plain(G) else as_graph(G)  # a tuple is read only once
-        return self.fit(G, y, **fit_params).transform(G)
+        if is_plain(G):
+            return self.fit(G, y, **fit_params).transform(G)
+        graph = as_graph(G)
+        return self.fit(graph, y, **fit_params).transform(graph).for_fitting()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -38,10 +39,18 @@ class Network(nn.Module):
         self.head = Head(encoder.width, n_classes)
 
     def embed(self, batch: Batch) -> Tensor:
-        return self.encoder(batch)
+        return self.encoder.forward(batch)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.head(self.embed(batch))
+        if self.encoder.is_linear and isinstance(batch.x, Tensor):
+            return self.head.after(self.encoder.layers[0], batch.x)
+        return self.head.forward(self.embed(batch))
+
+    def forward_both(self, first: Batch, second: Batch) -> Tensor:
+        """The logits of two batches side by side, in one pass where that is possible."""
+        if first.blocks or not isinstance(first.x, Tensor):
+            return torch.cat([self(first), self(second)], dim=1)
+        return self(Batch(torch.cat([first.x, second.x])))
 
 
 class LabelledBatch(NamedTuple):
@@ -62,15 +71,17 @@ class Training:
     parts: list[Nodes]  # the training nodes, in batches
     logit_shift: Tensor  # added to the logits for every decision; of shape (n_classes, 1)
 
+    @cached_property
+    def targets(self) -> list[np.ndarray]:
+        """The ``label_targets`` of each part."""
+        n_classes, total = len(self.task.classes), self.task.train.weights.sum() / len(self.parts)
+        return [label_targets(part.labels, part.weights / total, n_classes) for part in self.parts]
+
     def labelled_batches(self) -> Callable[[], LabelledBatch]:
         """A function that gives the next batch of training nodes, from the edited graph."""
         rows = [part.rows for part in self.parts]
         next_batch = self.edited_reader.cycle(self.task.edited, rows, self.rng)
-        n_classes, total = len(self.task.classes), self.task.train.weights.sum() / len(self.parts)
-        targets = [
-            self.reader.tensor(label_targets(part.labels, part.weights / total, n_classes))
-            for part in self.parts
-        ]
+        targets = [self.reader.tensor(each) for each in self.targets]
 
         def next_labelled() -> LabelledBatch:
             part, batch = next_batch()
@@ -203,12 +214,12 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
         nodes = task.validation
         nodes = nodes[split_rows(len(nodes), _MAX_VALIDATION_NODES, training.rng)[0]]
         batch = self._read_batch(network, training.reader, task.observed, nodes.rows)
-        counts_gaps = self._needs_groups()
+        counts_gaps, count = self._needs_groups(), task.counter(nodes)
 
         def validate() -> dict[str, float]:
             logits = network(batch) + training.logit_shift
             scores = logits.log_softmax(dim=0).cpu().numpy()
-            confusion = task.confusion(nodes, best_rows(scores))
+            confusion = count(best_rows(scores))
             quality = {
                 "accuracy": confusion.accuracy(),
                 "roc_auc": roc_auc(nodes.labels, scores),

@@ -3,12 +3,12 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from torch import Tensor
+import torch
 
 from .._nn.adam import Adam
 from .._nn.encoders import ENCODERS
 from .._nn.loop import Epoch
-from .._nn.losses import cross_entropy, group_lasso
+from .._nn.losses import cross_entropy, cross_entropy_gradient, group_lasso
 from .._params import Rule, Rules, integer, one_of, real
 from .classifier import NetworkClassifier, Training
 from .penalties import graph_penalty, train_penalty
@@ -171,23 +171,36 @@ class FairGNNClassifier(NetworkClassifier):
         network, task = training.network, training.task
         optimiser = Adam(network.parameters(), self.learning_rate, self.weight_decay)
         next_batch = training.labelled_batches()
-        penalty = lasso = None
+        if self.sparsity and not callable(self.encoder):
+            lasso = group_lasso(next_batch().batch.x, self.sparsity / len(task.train) ** 0.5)
+            optimiser.penalise(network.encoder.input_layer.weight, lasso)
+        penalty = None
         if self._is_penalised(task):
             penalty = (graph_penalty if self.penalty == "graph" else train_penalty)(training)
-        if self.sparsity and not callable(self.encoder):
-            strength = self.sparsity / len(task.train) ** 0.5
-            lasso = group_lasso(network.encoder.input_layer.weight, next_batch().batch.x, strength)
 
+        # The gradient at the logits is worked out in NumPy, which costs less than autograd.
         def epoch(number: int) -> dict[str, Any]:
-            gaps: Tensor | float = 0.0
             for _ in range(self.updates_per_epoch):
                 batch, targets, part = next_batch()
-                logits = network(batch)
-                total = loss = cross_entropy(logits, targets)
+                n_labelled, start, gaps = targets.shape[1], 0, 0.0
+                if penalty is not None and penalty.next_batch is not None:
+                    logits, start = network.forward_both(batch, penalty.next_batch()), n_labelled
+                else:
+                    logits = network(batch)
+                probabilities = logits.detach().softmax(dim=0).numpy(force=True)
+                slope = np.zeros_like(probabilities)
+                slope[:, :n_labelled] = cross_entropy_gradient(
+                    probabilities[:, :n_labelled], training.targets[part]
+                )
                 if penalty is not None:
-                    gaps = penalty(logits, part)
-                    total = total.add(gaps, alpha=self.lam)
-                optimiser.step(total if lasso is None else total + lasso())
-            return {"loss": loss, "penalty": gaps}
+                    gaps, push = penalty.measure(
+                        np.ascontiguousarray(probabilities[:, start:]), part
+                    )
+                    slope[:, start:] += self.lam * push
+                optimiser.step(logits, torch.as_tensor(slope, device=logits.device))
+            return {
+                "loss": cross_entropy(logits.detach()[:, :n_labelled], targets),
+                "penalty": gaps,
+            }
 
         return epoch

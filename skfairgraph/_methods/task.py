@@ -1,5 +1,6 @@
 """A classifier's fit arguments, checked and split into training and validation nodes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,15 +68,16 @@ class Task:
         groups = self.observed.groups
         return np.full(len(rows), UNKNOWN) if groups is None else groups.codes[rows]
 
-    def confusion(self, nodes: Nodes, predicted: np.ndarray) -> Confusion:
-        return Confusion.count(
+    def counter(self, nodes: Nodes) -> Callable[[np.ndarray], Confusion]:
+        """A function from the predicted codes of these nodes to their counts."""
+        is_weighted = nodes.weights.min() != nodes.weights.max()
+        return Confusion.counter(
             self.groups_of(nodes.rows),
             nodes.labels,
-            predicted,
             n_groups=self.n_groups,
             n_classes=len(self.classes),
             positive=self.positive,
-            weights=nodes.weights,
+            weights=nodes.weights if is_weighted else None,
         )
 
     def log_prior_shift(self) -> np.ndarray:

@@ -1,16 +1,16 @@
-"""Adam on one flat vector."""
+"""Adam without the overhead of ``torch.optim``, which is most of a small model's update.
 
-import math
-from collections.abc import Iterable
+This is the only module that uses private names of torch. A test holds it to ``torch.optim.Adam``.
+"""
+
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
-
 
 class Adam:
-    """The updates of ``torch.optim.Adam``, whose overhead is most of a small model's step.
+    """The updates of ``torch.optim.Adam(fused=True)``, by a direct call of its kernel.
 
     It asks autograd for its own parameters' gradients alone, so several optimisers can work on
     one network with nothing to zero or freeze in between.
@@ -19,28 +19,46 @@ class Adam:
     def __init__(
         self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0.0
     ) -> None:
-        self.parameters = [each for each in parameters if each.requires_grad]
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        sizes = [each.numel() for each in self.parameters]
-        self._mean, self._square, self._flat = self.parameters[0].new_zeros(3, sum(sizes))
-        self._parts = [
-            (each.data, part.view_as(each))
-            for each, part in zip(self.parameters, self._flat.split(sizes), strict=True)
-        ]
-        self._n_steps = 0
+        self.parameters = tuple(each for each in parameters if each.requires_grad)
+        self.learning_rate, self.weight_decay = float(learning_rate), float(weight_decay)
+        self._weights = [each.data for each in self.parameters]
+        self._means = [torch.zeros_like(each) for each in self._weights]
+        self._squares = [torch.zeros_like(each) for each in self._weights]
+        self._n_steps = self._weights[0].new_zeros(())
+        self._penalties: list[tuple[int, Callable[[Tensor, Tensor], Tensor]]] = []
 
-    def step(self, loss: Tensor, *, retain_graph: bool = False) -> None:
-        """Move the parameters one step down the gradient of ``loss``."""
-        gradients = torch.autograd.grad(
-            loss, self.parameters, retain_graph=retain_graph, materialize_grads=True
+    def penalise(self, parameter: Tensor, add_to: Callable[[Tensor, Tensor], Tensor]) -> None:
+        """Penalise one parameter: ``add_to(gradient, weights)`` adds the penalty's gradient."""
+        place = [each is parameter for each in self.parameters].index(True)
+        self._penalties.append((place, add_to))
+
+    def step(
+        self, output: Tensor, slope: Tensor | None = None, *, retain_graph: bool = False
+    ) -> None:
+        """Take one step down a loss: ``output``, or one whose gradient there is ``slope``."""
+        slope = torch.ones_like(output) if slope is None else slope
+        # torch.autograd.grad(output, parameters, slope, allow_unused=True), without its checks.
+        found = torch.autograd.Variable._execution_engine.run_backward(
+            (output,), (slope,), retain_graph, False, self.parameters, True, accumulate_grad=False
         )
-        for (weights, part), gradient in zip(self._parts, gradients, strict=True):
-            torch.add(gradient, weights, alpha=self.weight_decay, out=part)
-        self._n_steps += 1
-        self._mean.lerp_(self._flat, 1 - _BETA_1)
-        self._square.lerp_(self._flat.square_(), 1 - _BETA_2)
-        correction = math.sqrt(1 - _BETA_2**self._n_steps)
-        torch.div(self._mean, self._square.sqrt().add_(_EPSILON * correction), out=self._flat)
-        rate = self.learning_rate * correction / (1 - _BETA_1**self._n_steps)
-        for weights, part in self._parts:
-            weights.sub_(part, alpha=rate)
+        gradients = [
+            torch.zeros_like(weights) if gradient is None else gradient.contiguous()
+            for weights, gradient in zip(self._weights, found, strict=True)
+        ]
+        for place, add_to in self._penalties:
+            gradients[place] = add_to(gradients[place], self._weights[place])
+        torch._fused_adam_(
+            self._weights,
+            gradients,
+            self._means,
+            self._squares,
+            [],
+            [self._n_steps.add_(1)] * len(gradients),
+            lr=self.learning_rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=self.weight_decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )

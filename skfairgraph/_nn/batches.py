@@ -39,7 +39,7 @@ class Plan(NamedTuple):
 class Block(NamedTuple):
     """One layer's aggregation, from its source nodes to its target nodes."""
 
-    matrix: SparseMatrix
+    matrix: Any  # a SparseMatrix, or anything else with a product
     targets: Tensor  # their positions among the sources
 
 

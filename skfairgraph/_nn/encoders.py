@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .batches import Batch, Block, Plan
-from .layers import Dropout, Linear
+from .layers import BatchNorm, Dropout, Linear
 from .sparse import SparseMatrix
 
 
@@ -23,6 +23,7 @@ class Encoder(nn.Module):
 
     operator = "gcn"
     ends_linear = False  # if so, a ReLU and dropout go between layers
+    narrows_first = False  # it starts with weights that may as well come before aggregation
 
     def __init__(self, n_features: int, width: int, n_layers: int, dropout: float) -> None:
         super().__init__()
@@ -32,8 +33,9 @@ class Encoder(nn.Module):
         for depth, (n_in, n_out) in enumerate(pairwise([n_features] + [width] * n_layers), 1):
             parts = self.make_layer(n_in, n_out, dropout)
             if self.ends_linear and depth < n_layers:
-                parts += [nn.ReLU(), Dropout(dropout)]
+                parts += [nn.ReLU(inplace=True), Dropout(dropout)]
             self.layers.append(nn.Sequential(*parts))
+        self.is_linear = n_layers == 1 and all(isinstance(each, Linear) for each in parts)
 
     def make_plan(self, n_layers: int) -> Plan:
         return Plan(self.operator, hops=1, n_blocks=n_layers - 1)
@@ -53,16 +55,24 @@ class Encoder(nn.Module):
         return gathered
 
     def forward(self, batch: Batch) -> Tensor:
+        """Embed a batch. With a block for every layer, ``batch.x`` is not aggregated yet."""
         h, blocks = batch
+        n_without = len(self.layers) - len(blocks)
         for depth, layer in enumerate(self.layers):
-            h = layer(self.aggregate(blocks[depth - 1], h) if depth and blocks else h)
+            parts = list(layer.children())
+            if depth >= n_without:
+                if not depth and self.narrows_first:
+                    h = parts.pop(0)(h)
+                h = self.aggregate(blocks[depth - n_without], h)
+            for part in parts:
+                h = part.forward(h)  # calling a module costs as much as a small layer does
         return h
 
 
 class GCN(Encoder):
     """A linear layer without bias, and then ``GCNConv``."""
 
-    ends_linear = True
+    ends_linear = narrows_first = True
 
     def make_layer(self, n_in: int, n_out: int, dropout: float) -> list[nn.Module]:
         layers: list[nn.Module] = [Linear(n_in, n_out, bias=False)] if not self.layers else []
@@ -80,7 +90,7 @@ class GIN(Encoder):
 
     def make_layer(self, n_in: int, n_out: int, dropout: float) -> list[nn.Module]:
         # Batch norm cancels a bias, whose gradient would be rounding noise for Adam to amplify.
-        return [Linear(n_in, n_out, bias=False), nn.BatchNorm1d(n_out)]
+        return [Linear(n_in, n_out, bias=False), BatchNorm(n_out)]
 
 
 class SAGE(Encoder):
@@ -90,7 +100,7 @@ class SAGE(Encoder):
         return Plan("mean", hops=1, n_blocks=n_layers - 1, keeps_own=True)
 
     def make_layer(self, n_in: int, n_out: int, dropout: float) -> list[nn.Module]:
-        return [Linear(2 * n_in, n_out), nn.ReLU(), nn.BatchNorm1d(n_out), Dropout(dropout)]
+        return [Linear(2 * n_in, n_out), nn.ReLU(inplace=True), BatchNorm(n_out), Dropout(dropout)]
 
 
 class SGC(Encoder):
@@ -111,7 +121,7 @@ class MLP(Encoder):
         return Plan("sum", hops=0, n_blocks=0)
 
     def make_layer(self, n_in: int, n_out: int, dropout: float) -> list[nn.Module]:
-        return [Linear(n_in, n_out), nn.ReLU(), Dropout(dropout)]
+        return [Linear(n_in, n_out), nn.ReLU(inplace=True), Dropout(dropout)]
 
 
 class Attention(nn.Module):
@@ -130,7 +140,7 @@ class Attention(nn.Module):
         of_targets = (h @ self.target).index_select(0, block.targets).index_select(0, pattern.rows)
         scores = (h @ self.source).index_select(0, pattern.columns) + of_targets
         attention = pattern.softmax(functional.leaky_relu(scores, 0.2)) * block.matrix.values
-        totals = pattern.row_sums(attention).unsqueeze(1)
+        totals = pattern.row_sums(attention).unsqueeze(1) + 1e-16
         return SparseMatrix(pattern, attention) @ h / totals + self.bias
 
 
@@ -159,6 +169,7 @@ class UserEncoder(nn.Module):
     """A user's PyG model, run on the whole graph."""
 
     plan = Plan("sum", hops=0, n_blocks=0, whole_graph=True)
+    is_linear = False
 
     def __init__(self, factory: Callable[[int, int], Any], n_features: int, width: int) -> None:
         super().__init__()

@@ -1,5 +1,7 @@
 """Small layers, in the forms that are fast on narrow matrices."""
 
+import random
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -27,6 +29,22 @@ class Head(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return torch.addmm(self.bias.unsqueeze(1), self.weight, input.T)
 
+    def after(self, layers: Iterable[Linear], input: Tensor) -> Tensor:
+        """The logits of ``layers(input)``, with the small weight matrices multiplied first."""
+        weight, bias = self.weight, self.bias
+        for layer in reversed(list(layers)):
+            bias = bias if layer.bias is None else torch.addmv(bias, weight, layer.bias)
+            weight = weight.mm(layer.weight)
+        return torch.addmm(bias.unsqueeze(1), weight, input.T)
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Batch norm with its default settings, without the bookkeeping for the others."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        state = self.weight, self.bias, self.running_mean, self.running_var
+        return torch.batch_norm(input, *state, self.training, 0.1, self.eps, True)
+
 
 class Dropout(nn.Module):
     """Dropout whose masks are random windows on one long draw.
@@ -43,7 +61,8 @@ class Dropout(nn.Module):
         if not self.training or not self.rate:
             return input
         size = input.numel()
-        if len(self._draw) < size + 2**14:
+        if self._draw.shape[0] < size + 2**14:
             self._draw = input.new_empty(size + 2**16).bernoulli_(1 - self.rate) / (1 - self.rate)
-        start = int(torch.randint(len(self._draw) - size, ()))
-        return input * self._draw[start : start + size].view_as(input)
+            self._starts = random.Random(int(torch.randint(2**62, ())))
+        start = self._starts.randrange(self._draw.shape[0] - size)
+        return input * self._draw.as_strided(input.shape, (input.shape[1], 1), start)

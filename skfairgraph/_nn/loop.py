@@ -36,27 +36,28 @@ def train(
     ``min_epochs`` cannot be the best, unless they are all there is. With ``averages``, it is a
     running average of the weights that is validated and kept.
     """
-    history = defaultdict(list)
+    history, modules = defaultdict(list), list(network.modules())
     # These share the network's memory.
     state = [each for each in network.state_dict().values() if each.is_floating_point()]
     average = _copy_of(state)
     best_state, best_score, best_epoch = state, -math.inf, max_epochs - 1
     with tqdm(range(max_epochs), desc=name, unit="epoch", disable=not verbose) as progress:
         for epoch in progress:
-            network.train()
+            _set_training(modules, True)
             figures = {term: _number(loss) for term, loss in run_epoch(epoch).items()}
             _check_finite(figures, name, epoch)
             if validate is not None:
-                latest = _copy_of(state) if averages else state
                 if averages:
+                    latest = _copy_of(state)
                     for mean, each in zip(average, state, strict=True):
                         each.copy_(mean.lerp_(each, max(3 / (epoch + 3), _NEWEST_SHARE)))
-                network.eval()
+                _set_training(modules, False)
                 with torch.no_grad():
                     figures.update(validate())
                 if epoch >= min_epochs and figures["score"] > best_score:
                     best_state, best_score, best_epoch = _copy_of(state), figures["score"], epoch
-                _assign(state, latest)
+                if averages:
+                    _assign(state, latest)
             for term, value in figures.items():
                 history[term].append(value)
             if verbose:
@@ -66,6 +67,11 @@ def train(
     _assign(state, best_state)
     network.eval()
     return {term: np.array(values) for term, values in history.items()}, best_epoch
+
+
+def _set_training(modules: list[nn.Module], training: bool) -> None:
+    for module in modules:  # Module.train() takes as long as a small update does
+        vars(module)["training"] = training
 
 
 def _copy_of(tensors: list[Tensor]) -> list[Tensor]:

@@ -4,6 +4,7 @@ from ._benchmarks import fetch_bail, fetch_credit, fetch_german, fetch_nba, fetc
 from ._biased import make_biased_graph
 from ._csbm import make_csbm_s
 from ._download import get_data_home
+from ._dpah import make_dpah
 from ._similarity import similarity_graph
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "get_data_home",
     "make_biased_graph",
     "make_csbm_s",
+    "make_dpah",
     "similarity_graph",
 ]

@@ -1,6 +1,9 @@
 """The one implementation of every rate, gap and score, on integer codes."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -45,21 +48,22 @@ class Confusion:
     positive: int | None
 
     @classmethod
-    def count(
+    def counter(
         cls,
         groups: np.ndarray,
         true: np.ndarray,
-        predicted: np.ndarray,
         *,
         n_groups: int,
         n_classes: int,
         positive: int | None,
         weights: np.ndarray | None = None,
-    ) -> "Confusion":
+    ) -> Callable[[np.ndarray], "Confusion"]:
+        """A function that counts one set of predictions after another for these nodes."""
         shape = (n_groups + 1, n_classes + 1, n_classes)
-        cells = ((groups + 1) * shape[1] + true + 1) * n_classes + predicted
-        counts = np.bincount(cells, weights, minlength=shape[0] * shape[1] * shape[2])
-        return cls(counts.reshape(shape), positive)
+        cells, size = ((groups + 1) * shape[1] + true + 1) * n_classes, math.prod(shape)
+        return lambda predicted: cls(
+            np.bincount(cells + predicted, weights, minlength=size).reshape(shape), positive
+        )
 
     def tally(self, rate: str) -> tuple[np.ndarray, np.ndarray]:
         """The numerator and denominator of a rate, each of shape (groups, judged classes)."""
@@ -80,7 +84,7 @@ class Confusion:
         spreads = [spread(ratio(*self.tally(rate))) for rate in GAP_RATES[name]]
         return float(np.fmax.reduce(np.maximum.reduce(spreads), initial=np.nan))
 
-    @property
+    @cached_property
     def matrix(self) -> np.ndarray:
         """The usual confusion matrix, of all labelled nodes."""
         return self.counts[:, 1:].sum(axis=0)
@@ -112,7 +116,8 @@ def roc_auc(true: np.ndarray, scores: np.ndarray) -> float:
         members = np.sort(scores[label].compress(true == label))
         others = np.sort(scores[label].compress((true != label) & (true >= 0)))
         if len(members) and len(others):
-            below = others.searchsorted(members).sum()
-            not_above = others.searchsorted(members, side="right").sum()
-            areas.append((below + not_above) / (2 * len(members) * len(others)))
+            below = others.searchsorted(members)
+            is_tied = others.take(below, mode="clip") == members
+            ties = others.searchsorted(members[is_tied], side="right") - below[is_tied]
+            areas.append((below.sum() + ties.sum() / 2) / (len(members) * len(others)))
     return float(sum(areas) / len(areas)) if areas else np.nan

@@ -78,14 +78,13 @@ class Outcomes:
 
     @cached_property
     def confusion(self) -> Confusion:
-        return Confusion.count(
+        return Confusion.counter(
             self.groups.codes,
             self.true,
-            self.predicted,
             n_groups=len(self.groups.names),
             n_classes=len(self.classes),
             positive=self.positive,
-        )
+        )(self.predicted)
 
     def gap(self, name: str) -> float:
         """A gap, with a warning that names the groups that it leaves out."""
