@@ -7,12 +7,18 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the metrics and the command line start without torch.
 _HOMES = {
+    "AdversarialGNNClassifier": "._methods.adversarial_gnn",
+    "EDITSTransformer": "._methods.edits",
     "FairESTTransformer": "._methods.fairest",
     "FairGNNClassifier": "._methods.fair_gnn",
+    "FairSINClassifier": "._methods.fairsin",
+    "FairVGNNClassifier": "._methods.fairvgnn",
     "Graph": "._graph",
     "GraphairTransformer": "._methods.graphair",
+    "NIFTYClassifier": "._methods.nifty",
     "NodeFeatures": "._methods.node_features",
     "OnFeatures": "._methods.on_features",
+    "compare": "._compare",
 }
 _SUBPACKAGES = ("datasets", "exceptions", "metrics")
 

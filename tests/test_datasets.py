@@ -13,6 +13,7 @@ from skfairgraph.datasets import (
     fetch_pokec,
     make_biased_graph,
     make_csbm_s,
+    make_dpah,
     similarity_graph,
 )
 from skfairgraph.metrics import edge_homophily, node_homophily
@@ -129,3 +130,31 @@ def test_the_biased_graph_has_what_was_asked_for():
     assert edge_homophily(G) == pytest.approx(0.8, abs=0.01)
     distance = np.linalg.norm(G.X[y == 1, :4].mean(axis=0) - G.X[y == 0, :4].mean(axis=0))
     assert distance == pytest.approx(1.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("h_majority", "h_minority", "between"),
+    [
+        (0.2, 0.2, 0.791),
+        (0.2, 0.8, 0.683),
+        (0.5, 0.5, 0.419),
+        (0.8, 0.2, 0.304),
+        (0.8, 0.8, 0.195),
+        (1, 1, 0),
+    ],
+)
+def test_dpah_edges(h_majority, h_minority, between):
+    graphs = [
+        make_dpah(h_majority=h_majority, h_minority=h_minority, random_state=seed)[0]
+        for seed in range(5)
+    ]
+    assert {(G.A.nnz, G.s.sum()) for G in graphs} == {(29_970, 300)}
+    assert 1 - np.mean([edge_homophily(G) for G in graphs]) == pytest.approx(between, abs=0.04)
+
+
+def test_dpah_attributes():
+    G, income = make_dpah(5000, h_majority=0.5, h_minority=0.5, degree=2, random_state=0)
+    rates = [each[G.s == group].mean() for each in (income, G.X[:, 0]) for group in (0, 1)]
+    assert rates == pytest.approx([0.9, 0.1, 0.7, 0.3], abs=0.03)
+    again, _ = make_dpah(5000, h_majority=0.5, h_minority=0.5, degree=2, random_state=0)
+    assert (again.A != G.A).nnz == 0

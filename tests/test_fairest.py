@@ -123,7 +123,9 @@ def test_prediction_uses_the_observed_graph_and_never_edits(monkeypatch):
     predicted = model[-1].predict(new)
     assert_array_equal(model.predict(new), predicted)
     expected = delta_sp(new_y, predicted, sensitive_features=new.s)
-    assert neg_delta_sp_scorer(model[-1], model[0].transform(new), new_y) == -expected
+    assert neg_delta_sp_scorer(model[-1], model[0].transform(new), new_y) == pytest.approx(
+        -expected
+    )
 
 
 def test_an_edit_outlives_a_refit_and_a_pickle():

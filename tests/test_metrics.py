@@ -185,3 +185,21 @@ def test_homophily_against_pyg(directed):
     theirs = partial(homophily, G.to_pyg().edge_index, torch.tensor(s))
     assert metrics.edge_homophily(G) == pytest.approx(theirs(method="edge"))
     assert metrics.node_homophily(G).mean() == pytest.approx(theirs(method="node"))
+
+
+class Rule:
+    def __init__(self, column):
+        self.column = column
+
+    def predict(self, G):
+        return G.X[:, self.column] > 0.5
+
+
+def test_counterfactual_unfairness_and_instability():
+    G, _ = make_biased_graph(4000, include_s=True, random_state=0)
+    assert [metrics.counterfactual_unfairness(Rule(column), G[:99]) for column in (0, -1)] == [0, 1]
+    with pytest.raises(ValueError, match="copy of s"):
+        metrics.counterfactual_unfairness(Rule(0), make_biased_graph(50, random_state=0)[0])
+    assert metrics.instability(Rule(-1), G, noise_scale=0) == 0
+    one_deviation = metrics.instability(Rule(-1), G, noise_scale=0.5, n_repeats=3, random_state=0)
+    assert one_deviation == pytest.approx(0.159, abs=0.01)

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import pandas as pd
 
-SUITES = {"core": "fits", "shapes": "fits"}
+SUITES = {"core": "fits", "shapes": "fits", "graphair": "graphair_epochs"}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 _CELLS_AT_ONCE = 2**20
+_WIDE_COLUMNS, _WIDE_CELLS = 512, 2**22
 
 
 def from_tensor(value: Any) -> Any:
@@ -42,6 +43,18 @@ def freeze(matrix: Any) -> Any:
 
 def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def is_wide_and_sparse(X: Any) -> bool:
+    n_nodes, n_features = X.shape
+    return sparse.issparse(X) and n_features > _WIDE_COLUMNS and n_nodes * n_features > _WIDE_CELLS
+
+
+def unit_columns(X: Any) -> np.ndarray:
+    """X with each column divided by its length; a column of zeros stays as it is."""
+    X = dense(X).astype(np.float64)
+    lengths = np.linalg.norm(X, axis=0)
+    return X / np.where(lengths > 0, lengths, 1)
 
 
 def row_slices(n_rows: int, width: int) -> Iterator[slice]:

@@ -34,6 +34,10 @@ class Categories:
     def sizes(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
 
+    def memberships(self) -> np.ndarray:
+        """A row of zeros and ones for each category."""
+        return (self.codes == np.arange(len(self.names))[:, None]).astype(np.float32)
+
     def values(self) -> np.ndarray:
         """The names, with NaN for an unknown number and None for anything else unknown."""
         if self.known.all():

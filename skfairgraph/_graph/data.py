@@ -52,6 +52,12 @@ class Links:
             return self.A
         return self.cache.get("incoming", lambda: freeze(self.A.T.tocsr()))
 
+    def induced(self, rows: np.ndarray) -> "Links":
+        """The edges among these nodes."""
+        A = self.A[rows][:, rows]
+        A.sum_duplicates()
+        return Links(A, self.directed)
+
 
 @dataclass(frozen=True, eq=False)
 class GraphData:
@@ -102,11 +108,9 @@ class GraphData:
 
     def induced(self, rows: np.ndarray) -> "GraphData":
         """A new graph of these nodes and the edges among them."""
-        A = self.links.A[rows][:, rows]
-        A.sum_duplicates()
         return GraphData.new(
             self.X[rows],
-            Links(A, self.links.directed),
+            self.links.induced(rows),
             None if self.groups is None else self.groups[rows],
             self.feature_names,
             None if self.node_ids is None else self.node_ids[rows],

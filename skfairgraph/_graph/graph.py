@@ -184,6 +184,7 @@ class Graph:
         """The same view of changed data. An edited version is changed too, once it is read."""
         edited = self._edited
         return self._with(
+            _is_for_fitting=False,
             _observed=change(self._observed),
             _edited=None if edited is None else cache(lambda: change(edited())),
         )

@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._graph import Graph, as_graph, is_plain
-from .._graph.arrays import buffers
+from .._graph.arrays import buffers, is_wide_and_sparse
 from .._graph.data import GraphData
 from .._params import Rules, check_values
 from ..exceptions import NoGroupsWarning
@@ -23,6 +23,7 @@ class GraphEstimator(BaseEstimator):
 
     _rules: ClassVar[Rules] = {}
     _allows_nan: ClassVar[bool] = False
+    _makes_features_dense: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         # scikit-learn takes every argument but X and y for metadata to be routed.
@@ -31,6 +32,12 @@ class GraphEstimator(BaseEstimator):
             if hasattr(cls, method) and not hasattr(cls, request):  # it may be said only once
                 setattr(cls, request, {"G": UNUSED})
         super().__init_subclass__(**options)
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """For a long ``__init__``: keep its ``locals()``, untouched, as the parameters."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _needs_groups(self) -> bool:
         return True
@@ -41,6 +48,11 @@ class GraphEstimator(BaseEstimator):
     def _read_for_fit(self, G: Any) -> Graph:
         check_values(type(self).__name__, self._rules, vars(self))
         graph = self._read(G, reset=True)
+        if self._makes_features_dense and is_wide_and_sparse(graph.observed.data.X):
+            raise ValueError(
+                f"{type(self).__name__} makes X dense, and X is sparse with {graph.shape[1]:,} "
+                "columns. Reduce it with OnFeatures(TruncatedSVD(...)), or use FairGNNClassifier."
+            )
         self.has_edges_ = bool(graph.observed.data.links.A.nnz)
         if graph.observed.data.groups is None and self._needs_groups():
             warnings.warn(
@@ -100,7 +112,7 @@ def _refuse_missing_features(data: GraphData, estimator: str) -> None:
     )
 
 
-class GraphTransformer(TransformerMixin, GraphEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class GraphTransformer(TransformerMixin, GraphEstimator, auto_wrap_output_keys=None):
     """A step from Graph to Graph. A plain array comes back as an array."""
 
     def __init_subclass__(cls, **options: Any) -> None:

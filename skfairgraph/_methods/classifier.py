@@ -77,11 +77,32 @@ class Training:
         n_classes, total = len(self.task.classes), self.task.train.weights.sum() / len(self.parts)
         return [label_targets(part.labels, part.weights / total, n_classes) for part in self.parts]
 
-    def labelled_batches(self) -> Callable[[], LabelledBatch]:
+    @cached_property
+    def validation(self) -> Nodes:
+        """The validation nodes, or a sample of them where they are very many."""
+        nodes = self.task.validation
+        return nodes[split_rows(len(nodes), _MAX_VALIDATION_NODES, self.rng)[0]]
+
+    def group_batches(
+        self, memberships: np.ndarray, size: int, reader: Reader | None = None
+    ) -> Callable[[], LabelledBatch]:
+        """Like ``labelled_batches``, for a loss over all nodes whose targets are their groups.
+
+        ``memberships`` has a row for each group. Nodes that belong to none are left out.
+        """
+        known = np.flatnonzero(memberships.any(axis=0))
+        parts = [known[part] for part in split_rows(len(known), size, self.rng)]
+        return self._batches(parts, [-memberships[:, rows] / len(rows) for rows in parts], reader)
+
+    def labelled_batches(self, reader: Reader | None = None) -> Callable[[], LabelledBatch]:
         """A function that gives the next batch of training nodes, from the edited graph."""
-        rows = [part.rows for part in self.parts]
-        next_batch = self.edited_reader.cycle(self.task.edited, rows, self.rng)
-        targets = [self.reader.tensor(each) for each in self.targets]
+        return self._batches([part.rows for part in self.parts], self.targets, reader)
+
+    def _batches(
+        self, parts: list[np.ndarray], arrays: list[np.ndarray], reader: Reader | None
+    ) -> Callable[[], LabelledBatch]:
+        next_batch = (reader or self.edited_reader).cycle(self.task.edited, parts, self.rng)
+        targets = [self.reader.tensor(each) for each in arrays]
 
         def next_labelled() -> LabelledBatch:
             part, batch = next_batch()
@@ -97,6 +118,7 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
     """
 
     _rules: ClassVar[Rules] = {
+        "encoder": one_of("gcn", "gin", "sage"),
         "hidden_size": integer(1),
         "n_layers": integer(1),
         "dropout": real(0, 1, ends="[)"),
@@ -105,6 +127,7 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
         "max_epochs": integer(1),
         "patience": integer(1) | NONE,
         "batch_size": integer(4) | one_of("auto", None),
+        "gap_weight": real(0),
         "validation_fraction": real(0, 1, ends="[)"),
         "class_weight": instance(dict, "a dict") | one_of("balanced", None),
         "device": DEVICE,
@@ -122,9 +145,16 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
         )
         return Network(encoder, len(self.classes_))
 
-    def _read_batch(self, network: Any, reader: Reader, data: GraphData, rows: np.ndarray) -> Any:
-        """What the trained network reads to validate or predict these nodes."""
-        return reader.batch(data, rows)
+    def _prepare(self, data: GraphData) -> GraphData:
+        """The graph as this method uses it, for training and prediction alike."""
+        return data
+
+    def _batch_maker(
+        self, network: Any, reader: Reader, data: GraphData, rows: np.ndarray
+    ) -> Callable[[], Batch]:
+        """A function that gives the network's input to validate or predict these nodes."""
+        batch = reader.batch(data, rows)
+        return lambda: batch
 
     def _loop_options(self, task: Task) -> dict[str, Any]:
         """Further arguments of ``train``."""
@@ -149,7 +179,18 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
         -------
         self
         """
-        graph = self._read_for_fit(G)
+        self._fit(G, y, sample_weight, validation)
+        if self.history_["n_classes_predicted"][self.best_epoch_] == 1:
+            warnings.warn(
+                f"{type(self).__name__} predicts one class for every validation node, so its gaps "
+                "of zero mean nothing. Try class_weight='balanced' or a weaker fairness term.",
+                ConstantPredictionWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _fit(self, G: Any, y: Any, sample_weight: Any, validation: Any) -> None:
+        graph = self._read_for_fit(G).derive(self._prepare)
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
         task = read_task(
@@ -174,6 +215,7 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
         with seeded(seed, device, work):
             network = self._make_network().to(device)
             reader = Reader.fit(network.encoder.plan, task.observed, device)
+            network.head.bias.data.copy_(reader.tensor(task.log_class_shares()))
             shift = reader.tensor(self.logit_shift_[:, None])
             # An edit can move a column's mean far, which would bias every observed prediction.
             edited = Reader.fit(network.encoder.plan, task.edited, device)
@@ -190,14 +232,6 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
             )
         self.weights_, self.scaling_ = export_weights(network), reader.scaling
         self.n_iter_ = len(self.history_["score"])
-        if self.history_["n_classes_predicted"][self.best_epoch_] == 1:
-            warnings.warn(
-                f"{type(self).__name__} predicts one class for every validation node, so its gaps "
-                "of zero mean nothing. Try class_weight='balanced' or a weaker fairness term.",
-                ConstantPredictionWarning,
-                stacklevel=2,
-            )
-        return self
 
     def _work(self, task: Task, n_rows: int) -> float:
         """A rough count of the multiply-adds in one update."""
@@ -211,13 +245,12 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
     def _make_validate(self, training: Training) -> Validate:
         """The FairEST paper's checkpoint score: ACC + AUC + F1 − ΔSP − ΔEO."""
         task, network = training.task, training.network
-        nodes = task.validation
-        nodes = nodes[split_rows(len(nodes), _MAX_VALIDATION_NODES, training.rng)[0]]
-        batch = self._read_batch(network, training.reader, task.observed, nodes.rows)
-        counts_gaps, count = self._needs_groups(), task.counter(nodes)
+        nodes = training.validation
+        get_batch = self._batch_maker(network, training.reader, task.observed, nodes.rows)
+        gap_weight, count = self.gap_weight * self._needs_groups(), task.counter(nodes)
 
         def validate() -> dict[str, float]:
-            logits = network(batch) + training.logit_shift
+            logits = network(get_batch()) + training.logit_shift
             scores = logits.log_softmax(dim=0).cpu().numpy()
             confusion = count(best_rows(scores))
             quality = {
@@ -227,7 +260,7 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
             }
             gaps = {name: confusion.gap(name) for name in ("delta_sp", "delta_eo")}
             return {
-                "score": defined_sum(*quality.values()) - counts_gaps * defined_sum(*gaps.values()),
+                "score": defined_sum(*quality.values()) - gap_weight * defined_sum(*gaps.values()),
                 **quality,
                 **gaps,
                 "n_classes_predicted": int(np.count_nonzero(confusion.matrix.sum(axis=0))),
@@ -236,14 +269,14 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
         return validate
 
     def _infer(self, G: Any, output: Callable[[Any, Any], Tensor]) -> np.ndarray:
-        graph = self._read_fitted(G).observed
+        graph = self._read_fitted(G).observed.derive(self._prepare)
         network = restore(self._make_network, self.weights_)
         plan = network.encoder.plan
         reader = Reader(plan, self.scaling_, dtype=torch.float64)
         # Parts would each repeat the layers that they share, so a deep model takes all at once.
         step = len(graph) if plan.n_blocks or plan.whole_graph else _PREDICTED_AT_ONCE
         parts = np.split(graph.nodes, range(step, len(graph), step))
-        batches = (self._read_batch(network, reader, graph.data, rows) for rows in parts)
+        batches = (self._batch_maker(network, reader, graph.data, rows)() for rows in parts)
         return np.concatenate([output(network, batch).numpy() for batch in batches])
 
     def predict_proba(self, G: Any) -> np.ndarray:

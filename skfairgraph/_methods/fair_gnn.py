@@ -58,6 +58,8 @@ class FairGNNClassifier(NetworkClassifier):
         Stop after this many epochs without a better checkpoint. None runs every epoch.
     batch_size : int, "auto" or None, default="auto"
         The most training nodes in one update. ``"auto"`` is 2,048, and None is all.
+    gap_weight : float, default=1.0
+        The weight of ΔSP + ΔEO in the checkpoint's score.
     validation_fraction : float, default=0.2
         The share of each class that is held out where ``fit`` gets no ``validation``. Where
         that is under ten nodes, the training nodes validate.
@@ -125,6 +127,7 @@ class FairGNNClassifier(NetworkClassifier):
         updates_per_epoch: int = 5,
         patience: int | None = 50,
         batch_size: int | str | None = "auto",
+        gap_weight: float = 1.0,
         validation_fraction: float = 0.2,
         class_weight: Any = None,
         pos_label: Any = None,
@@ -132,25 +135,7 @@ class FairGNNClassifier(NetworkClassifier):
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
-        self.encoder = encoder
-        self.lam = lam
-        self.penalty = penalty
-        self.hidden_size = hidden_size
-        self.n_layers = n_layers
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.sparsity = sparsity
-        self.max_epochs = max_epochs
-        self.updates_per_epoch = updates_per_epoch
-        self.patience = patience
-        self.batch_size = batch_size
-        self.validation_fraction = validation_fraction
-        self.class_weight = class_weight
-        self.pos_label = pos_label
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+        self._store(locals())
 
     def _needs_groups(self) -> bool:
         return self.lam > 0
@@ -158,14 +143,17 @@ class FairGNNClassifier(NetworkClassifier):
     def _is_penalised(self, task: Task) -> bool:
         return self.lam > 0 and task.has_groups
 
-    def _loop_options(self, task: Task) -> dict[str, Any]:
+    def _settling_epochs(self, task: Task) -> int:
+        """How long the graph penalty gets to close the gaps; less where few labels soon overfit."""
         if not self._is_penalised(task) or self.penalty == "train":
-            return {}
-        # The pressure takes a while to close the gaps, and then swings about the solution.
-        # With few labels the wait is shorter, because the model soon overfits.
+            return 0
         updates = int(np.clip(len(task.train) / 4, *_SETTLING_UPDATES))
-        settling = min(updates // self.updates_per_epoch, self.max_epochs // 2)
-        return {"min_epochs": settling, "averages": True}
+        return min(updates // self.updates_per_epoch, self.max_epochs // 2)
+
+    def _loop_options(self, task: Task) -> dict[str, Any]:
+        # The graph penalty swings about its solution, and the average sits on it.
+        averages = self._is_penalised(task) and self.penalty == "graph"
+        return {"min_epochs": self._settling_epochs(task), "averages": averages}
 
     def _make_epoch(self, training: Training) -> Epoch:
         network, task = training.network, training.task
@@ -174,12 +162,14 @@ class FairGNNClassifier(NetworkClassifier):
         if self.sparsity and not callable(self.encoder):
             lasso = group_lasso(next_batch().batch.x, self.sparsity / len(task.train) ** 0.5)
             optimiser.penalise(network.encoder.input_layer.weight, lasso)
-        penalty = None
+        penalty, n_rising = None, 1 + self._settling_epochs(task) * 2 // 3
         if self._is_penalised(task):
             penalty = (graph_penalty if self.penalty == "graph" else train_penalty)(training)
 
         # The gradient at the logits is worked out in NumPy, which costs less than autograd.
         def epoch(number: int) -> dict[str, Any]:
+            # Full pressure on an untrained model can hold it at a constant.
+            lam = self.lam * min(1, (number + 1) / n_rising)
             for _ in range(self.updates_per_epoch):
                 batch, targets, part = next_batch()
                 n_labelled, start, gaps = targets.shape[1], 0, 0.0
@@ -196,7 +186,7 @@ class FairGNNClassifier(NetworkClassifier):
                     gaps, push = penalty.measure(
                         np.ascontiguousarray(probabilities[:, start:]), part
                     )
-                    slope[:, start:] += self.lam * push
+                    slope[:, start:] += lam * push
                 optimiser.step(logits, torch.as_tensor(slope, device=logits.device))
             return {
                 "loss": cross_entropy(logits.detach()[:, :n_labelled], targets),

@@ -9,11 +9,11 @@ from scipy import sparse
 from .._graph import Graph
 from .._graph.categories import Categories
 from .._graph.data import GraphData
+from .._graph.group_columns import follow_groups, rank_columns
 from .._params import BOOLEAN, SEED, Rules, integer, real
 from .._random import draw_seed
 from ..metrics._homophily import count_neighbours
 from .base import GraphTransformer
-from .fairest_columns import choose_columns, follow_groups
 from .fairest_rewiring import rewire_edges
 from .fairest_sweep import sweep
 
@@ -117,8 +117,8 @@ class FairESTTransformer(GraphTransformer):
         """
         data = self._read_for_fit(G).data
         self.seed_ = draw_seed(self.random_state)
-        ranked, self.copied_columns_ = data.cache.get("columns", lambda: choose_columns(data))
-        self.reflected_columns_ = ranked[:-1][: self.k].copy()
+        ranked, copies = rank_columns(data)
+        self.reflected_columns_, self.copied_columns_ = ranked[:-1][: self.k].copy(), copies.copy()
         self.homophily_ = self._balancing().of(data).homophily.copy()
         self.n_iter_ = min(len(self.homophily_), self.max_iter)
         return self

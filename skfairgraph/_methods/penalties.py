@@ -14,6 +14,7 @@ _PARITY_ROWS, _OPPORTUNITY_ROWS = 1024, 512  # in one update
 _MIN_ROWS_A_GROUP = 32
 _MAX_SAMPLES = 32
 _HALF_TRUSTED = 30  # a rate over this many nodes gets half the weight
+_HALF_STRENGTH = 50  # training labels
 
 
 class Penalty(NamedTuple):
@@ -66,10 +67,14 @@ def graph_penalty(training: Training) -> Penalty:
     trust = np.ascontiguousarray(sizes / (sizes + _HALF_TRUSTED))
     odds, recent = training.logit_shift.exp().cpu().numpy().ravel(), np.zeros(trust.shape)
     next_sample = training.reader.cycle(task.observed, samples, training.rng)
-    return Penalty(
-        lambda probabilities, _: decision_gaps(probabilities, odds, strata, trust, recent),
-        lambda: next_sample()[1],
-    )
+    # A model can fit a few labels whatever else is asked of it, so they resist pressure less.
+    strength = len(train) / (len(train) + _HALF_STRENGTH)
+
+    def measure(probabilities: np.ndarray, part: int) -> tuple[float, np.ndarray]:
+        gaps, gradient = decision_gaps(probabilities, odds, strata, trust, recent)
+        return gaps, strength * gradient
+
+    return Penalty(measure, lambda: next_sample()[1])
 
 
 def _stratified_samples(

@@ -80,6 +80,12 @@ class Task:
             weights=nodes.weights if is_weighted else None,
         )
 
+    def log_class_shares(self) -> np.ndarray:
+        """The logits of a model that knows only the weighted training classes, about zero."""
+        totals = np.bincount(self.train.labels, self.train.weights, minlength=len(self.classes))
+        logs = np.log(totals / totals.sum() + 1e-6)
+        return logs - logs.mean()
+
     def log_prior_shift(self) -> np.ndarray:
         """What to add to the logits where the training classes are not in their true shares.
 

@@ -33,18 +33,23 @@ class Adam:
         self._penalties.append((place, add_to))
 
     def step(
-        self, output: Tensor, slope: Tensor | None = None, *, retain_graph: bool = False
+        self, output: Tensor, slope: Tensor | None = None, *, carrying: "Adam | None" = None
     ) -> None:
-        """Take one step down a loss: ``output``, or one whose gradient there is ``slope``."""
-        slope = torch.ones_like(output) if slope is None else slope
-        # torch.autograd.grad(output, parameters, slope, allow_unused=True), without its checks.
-        found = torch.autograd.Variable._execution_engine.run_backward(
-            (output,), (slope,), retain_graph, False, self.parameters, True, accumulate_grad=False
-        )
-        gradients = [
-            torch.zeros_like(weights) if gradient is None else gradient.contiguous()
-            for weights, gradient in zip(self._weights, found, strict=True)
-        ]
+        """Take one step down a loss: ``output``, or one whose gradient there is ``slope``.
+
+        With ``carrying``, that optimiser's last gradients are added for the parameters they share.
+        """
+        gradients = _gradients(output, slope, self.parameters)
+        if carrying is not None:
+            carried = dict(zip(carrying.parameters, carrying._last_gradients, strict=True))
+            gradients = [
+                gradient + carried.get(each, 0)
+                for each, gradient in zip(self.parameters, gradients, strict=True)
+            ]
+        self._apply(gradients)
+
+    def _apply(self, gradients: list[Tensor]) -> None:
+        self._last_gradients = gradients
         for place, add_to in self._penalties:
             gradients[place] = add_to(gradients[place], self._weights[place])
         torch._fused_adam_(
@@ -62,3 +67,22 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
+
+
+def step_together(loss: Tensor, *optimisers: Adam) -> None:
+    """One step of each optimiser, from one backward pass."""
+    gradients = iter(_gradients(loss, None, sum((each.parameters for each in optimisers), ())))
+    for optimiser in optimisers:
+        optimiser._apply([next(gradients) for _ in optimiser.parameters])
+
+
+def _gradients(output: Tensor, slope: Tensor | None, inputs: tuple[Tensor, ...]) -> list[Tensor]:
+    """``torch.autograd.grad(output, inputs, slope, materialize_grads=True)``, without checks."""
+    slope = torch.ones_like(output) if slope is None else slope
+    found = torch.autograd.Variable._execution_engine.run_backward(
+        (output,), (slope,), False, False, inputs, True, accumulate_grad=False
+    )
+    return [
+        torch.zeros_like(each) if gradient is None else gradient.contiguous()
+        for each, gradient in zip(inputs, found, strict=True)
+    ]

@@ -6,6 +6,7 @@ cached on it. Later layers get blocks: their aggregation matrix, cut down to the
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -48,6 +49,7 @@ class Batch(NamedTuple):
 
     x: Any  # a Tensor, or a SparseMatrix for wide sparse features
     blocks: tuple[Block, ...] = ()
+    rows: Any = None  # the nodes of x, in the whole graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +62,15 @@ class Reader:
     dtype: torch.dtype = torch.float32
 
     @classmethod
-    def fit(cls, plan: Plan, data: GraphData, device: Any = "cpu") -> "Reader":
-        """Fit the scaling on all nodes. It needs no labels, so folds share it."""
+    def fit(
+        cls, plan: Plan, data: GraphData, device: Any = "cpu", *, aggregates: bool = True
+    ) -> "Reader":
+        """Fit the scaling of the features, and of their ``aggregates``, on all nodes.
+
+        It needs no labels, so folds share it.
+        """
         scaling = data.cache.get("scaling", lambda: fit_scaling(data.X))
-        if plan.hops and "mean" in scaling:
+        if aggregates and plan.hops and "mean" in scaling:
             reader = cls(plan, scaling)
             key = ("aggregate scaling", plan.operator, plan.hops)
             scaling = data.cache.get(key, lambda: reader._with_aggregate_scaling(data))
@@ -109,7 +116,7 @@ class Reader:
             matrix, sources = compact(matrix, rows)
             blocks.insert(0, Block(self.tensor(matrix), self.tensor(sources.searchsorted(rows))))
             rows = sources
-        return Batch(self.tensor(self._inputs(data, rows)), tuple(blocks)), is_exact
+        return Batch(self.tensor(self._inputs(data, rows)), tuple(blocks), rows), is_exact
 
     def cycle(
         self, data: GraphData, parts: list[np.ndarray], rng: np.random.Generator
@@ -128,6 +135,25 @@ class Reader:
             return part, batch
 
         return next_batch
+
+    def unaggregated(self) -> "Reader":
+        """A reader that leaves the first aggregation undone, for methods that change its input."""
+        scaling = {name: each for name, each in self.scaling.items() if "aggregate" not in name}
+        plan = Plan(self.plan.operator, hops=0, n_blocks=self.plan.n_blocks + 1)
+        return Reader(plan, scaling, self.device, self.dtype)
+
+    def aggregate(self, batch: Batch) -> Batch:
+        """From a batch of the ``unaggregated`` reader to one of this reader."""
+        first, *later = batch.blocks
+        mean, factor = self._aggregate_scaling
+        x = (first.matrix @ batch.x - mean) * factor
+        if self.plan.keeps_own:
+            x = torch.cat([x, batch.x.index_select(0, first.targets)], dim=1)
+        return Batch(x, tuple(later))
+
+    @cached_property
+    def _aggregate_scaling(self) -> list[Tensor]:
+        return [self.tensor(self.scaling[f"aggregate_{name}"]) for name in ("mean", "factor")]
 
     def features(self, data: GraphData) -> Any:
         """The scaled features of all nodes, before any aggregation."""

@@ -56,7 +56,7 @@ class Encoder(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Embed a batch. With a block for every layer, ``batch.x`` is not aggregated yet."""
-        h, blocks = batch
+        h, blocks = batch.x, batch.blocks
         n_without = len(self.layers) - len(blocks)
         for depth, layer in enumerate(self.layers):
             parts = list(layer.children())
@@ -185,7 +185,7 @@ class UserEncoder(nn.Module):
         self.width = trial.shape[1]
 
     def forward(self, batch: Batch) -> Tensor:
-        x, ((edges, targets),) = batch
+        x, ((edges, targets),) = batch.x, batch.blocks
         if isinstance(x, SparseMatrix):
             raise ValueError(
                 "A custom encoder reads dense features, and X is wide and sparse. Reduce it "

@@ -31,7 +31,8 @@ class Head(nn.Linear):
 
     def after(self, layers: Iterable[Linear], input: Tensor) -> Tensor:
         """The logits of ``layers(input)``, with the small weight matrices multiplied first."""
-        weight, bias = self.weight, self.bias
+        weight: Tensor = self.weight
+        bias: Tensor = self.bias
         for layer in reversed(list(layers)):
             bias = bias if layer.bias is None else torch.addmv(bias, weight, layer.bias)
             weight = weight.mm(layer.weight)

@@ -64,7 +64,8 @@ def train(
                 progress.set_postfix(figures, refresh=False)
             if patience is not None and epoch - best_epoch >= patience:
                 break
-    _assign(state, best_state)
+    if best_state is not state:
+        _assign(state, best_state)
     network.eval()
     return {term: np.array(values) for term, values in history.items()}, best_epoch
 

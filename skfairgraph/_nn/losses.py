@@ -17,7 +17,7 @@ def label_targets(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """The weighted cross-entropy; a mean where the weights add up to one."""
-    return logits.log_softmax(dim=0).view(-1).dot(targets.view(-1))
+    return logits.log_softmax(dim=0).view(-1).dot(targets.reshape(-1))
 
 
 def cross_entropy_gradient(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:

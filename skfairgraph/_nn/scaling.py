@@ -5,14 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._graph.arrays import dense, row_slices
-
-_WIDE_COLUMNS, _WIDE_CELLS = 512, 2**22
-
-
-def is_wide_and_sparse(X: Any) -> bool:
-    n_nodes, n_features = X.shape
-    return sparse.issparse(X) and n_features > _WIDE_COLUMNS and n_nodes * n_features > _WIDE_CELLS
+from .._graph.arrays import dense, is_wide_and_sparse, row_slices
 
 
 class Moments(NamedTuple):

@@ -76,6 +76,14 @@ class SparseMatrix:
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(self.pattern, self.values, dense)
 
+    def detach(self) -> "SparseMatrix":
+        return SparseMatrix(self.pattern, self.values.detach())
+
+    def to_scipy(self) -> Any:
+        tensors = self.values, self.pattern.columns, self.pattern.indptr
+        shape = self.pattern.n_rows, self.pattern.n_columns
+        return sparse.csr_array(tuple(each.numpy(force=True) for each in tensors), shape=shape)
+
 
 def _product(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     # A weighted bag of embeddings is a CSR product, and torch's fastest one.

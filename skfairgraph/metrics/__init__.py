@@ -1,8 +1,10 @@
 """Gaps between groups, homophily, and scorers for searches. None of it loads torch."""
 
+from ._bias import attribute_bias, structural_bias
 from ._gaps import delta_eo, delta_odds, delta_sp
 from ._homophily import edge_homophily, node_homophily
 from ._refit import best_within
+from ._robustness import counterfactual_unfairness, instability
 from ._scorers import (
     balanced_tradeoff_scorer,
     fairness_scores,
@@ -12,15 +14,19 @@ from ._scorers import (
 )
 
 __all__ = [
+    "attribute_bias",
     "balanced_tradeoff_scorer",
     "best_within",
+    "counterfactual_unfairness",
     "delta_eo",
     "delta_odds",
     "delta_sp",
     "edge_homophily",
     "fairness_scores",
+    "instability",
     "neg_delta_eo_scorer",
     "neg_delta_sp_scorer",
     "node_homophily",
+    "structural_bias",
     "tradeoff_scorer",
 ]

@@ -1,0 +1,155 @@
+"""Several estimators on the same folds, in one table."""
+
+import time
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+from tqdm import tqdm
+
+from ._graph import Graph, as_graph
+from ._params import NONE, Rule, check_values, integer
+from .metrics import fairness_scores
+from .metrics._outcomes import read_node_labels
+
+MAJORITY = "majority"
+
+
+def compare(
+    estimators: Mapping[str, Any] | Iterable[Any],
+    G: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    seeds: int | Iterable[int] | None = None,
+    validation: Any = None,
+    n_jobs: int | None = None,
+    verbose: bool = True,
+) -> pd.DataFrame:
+    """Fit and score several estimators on the same folds and seeds.
+
+    Parameters
+    ----------
+    estimators : dict or list of classifiers
+        By name; in a list, each is named by its ``repr``.
+    G : Graph or (X, A, s) tuple
+        The nodes. Those without a label are in no fold, and still pass messages.
+    y : array-like of shape (n_nodes,)
+        Their labels.
+    cv : int, splitter or list of (train, test) positions, default=5
+        An integer gives shuffled, stratified folds, and always the same ones.
+    seeds : int or list of int, default=None
+        Repeat each fold with every ``random_state`` set to each seed; an integer counts them.
+        By default each estimator runs once, as it is.
+    validation : array of positions, default=None
+        Nodes that are in no fold, and that each estimator gets as ``validation`` if it takes it.
+    n_jobs : int, default=None
+        Fits to run in parallel, on joblib's current backend.
+    verbose : bool, default=True
+        Show a progress bar.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each ``estimator``, ``fold`` and ``seed``, with ``fit_time`` in seconds and the
+        scores of :func:`~skfairgraph.metrics.fairness_scores`. The estimator ``"majority"`` always
+        predicts the most common class of the validation nodes, or else of the training nodes.
+
+    Examples
+    --------
+    >>> from skfairgraph import FairGNNClassifier, compare
+    >>> from skfairgraph.datasets import make_biased_graph
+    >>> G, y = make_biased_graph(400, random_state=0)
+    >>> models = {"plain": FairGNNClassifier(lam=0), "fair": FairGNNClassifier()}
+    >>> table = compare(models, G, y, cv=2, seeds=1, verbose=False)
+    >>> table["estimator"].unique().tolist()
+    ['plain', 'fair', 'majority']
+    """
+    rule = integer(1) | Rule("a list", lambda value: isinstance(value, Iterable)) | NONE
+    check_values("compare", {"seeds": rule}, {"seeds": seeds})
+    graph = as_graph(G)
+    labels = read_node_labels(y, graph)
+    in_play = labels.known
+    held_out = None
+    if validation is not None:
+        rows = np.arange(len(graph))[validation]
+        held_out = graph[rows[in_play[rows]]], labels[rows[in_play[rows]]].values()
+        in_play[rows] = False
+
+    if isinstance(cv, int):
+        cv = StratifiedKFold(cv, shuffle=True, random_state=0)
+    rows = np.flatnonzero(in_play)
+    if isinstance(cv, Iterable) or hasattr(cv, "test_fold"):  # these name positions in G
+        folds = [[np.arange(len(graph))[part] for part in fold] for fold in check_cv(cv).split()]
+        folds = [[part[labels.known[part]] for part in fold] for fold in folds]
+    else:
+        folds = [[rows[part] for part in fold] for fold in cv.split(rows, labels.codes[rows])]
+
+    named = {**_by_name(estimators), MAJORITY: None}
+    all_seeds = [None] if seeds is None else seeds if isinstance(seeds, Iterable) else range(seeds)
+    runs = list(product(named, range(len(folds)), all_seeds))
+    results = Parallel(n_jobs, return_as="generator")(
+        delayed(_run)(named[name], seed, graph, labels, *folds[fold], held_out)
+        for name, fold, seed in runs
+    )
+    scores = pd.DataFrame(
+        list(tqdm(results, "compare", len(runs), unit="fit", disable=not verbose))
+    )
+    return pd.DataFrame(runs, columns=["estimator", "fold", "seed"]).join(scores)
+
+
+def _by_name(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
+    if isinstance(estimators, Mapping):
+        pairs = list(estimators.items())
+    else:
+        pairs = [
+            each if isinstance(each, tuple) else (" ".join(repr(each).split()), each)
+            for each in estimators
+        ]
+    names = [MAJORITY, *(name for name, _ in pairs)]
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"estimators need distinct names other than {MAJORITY!r}, and theirs are {names[1:]}. "
+            "Pass a dict."
+        )
+    return dict(pairs)
+
+
+def _run(
+    estimator: Any,
+    seed: int | None,
+    graph: Graph,
+    labels: Any,
+    train: np.ndarray,
+    test: np.ndarray,
+    held_out: tuple[Graph, np.ndarray] | None,
+) -> dict[str, float]:
+    training = graph[train], labels[train].values()
+    if estimator is None:  # a training split may be balanced on purpose
+        estimator, training = DummyClassifier(), held_out or training
+    model = clone(estimator)
+    if seed is not None:
+        names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
+        model.set_params(**dict.fromkeys(names, seed))
+    start = time.perf_counter()
+    model.fit(*training, **validation_argument(model, held_out))
+    fit_time = time.perf_counter() - start
+    return {**fairness_scores(model, graph[test], labels[test].values()), "fit_time": fit_time}
+
+
+def validation_argument(estimator: Any, validation: Any) -> dict[str, Any]:
+    """The keyword by which an estimator, or a pipeline's last step, takes ``validation``."""
+    prefix = ""
+    while hasattr(estimator, "steps"):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    if validation is None or not has_fit_parameter(estimator, "validation"):
+        return {}
+    return {f"{prefix}validation": validation}

@@ -1,0 +1,93 @@
+"""How the columns of X differ between groups, and how they would change with the group."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import dense, row_slices
+from .categories import Categories
+from .data import GraphData
+
+
+def _membership(codes: np.ndarray, n_groups: int) -> Any:
+    known = np.flatnonzero(codes >= 0)
+    return sparse.csc_array((np.ones(len(known)), (codes[known], known)), (n_groups, len(codes)))
+
+
+def group_means(X: Any, groups: Categories) -> np.ndarray:
+    """The mean row of each group; zeros for a group without nodes."""
+    sums = dense(_membership(groups.codes, len(groups.names)) @ X)
+    return sums / np.maximum(groups.sizes, 1)[:, None]
+
+
+def group_association(X: Any, groups: Categories) -> np.ndarray:
+    """The correlation ratio of each column with the groups, and NaN for a constant column.
+
+    It is 1 for a column that the group determines. For two groups it is the absolute Pearson
+    correlation. Nodes of unknown group are left out.
+    """
+    sizes, is_sparse = groups.sizes, sparse.issparse(X)
+    sums, squares = np.zeros((len(sizes), X.shape[1])), np.zeros(X.shape[1])
+    for rows in [slice(None)] if is_sparse else row_slices(*X.shape):
+        part = X[rows].astype(np.float64)
+        if not is_sparse:
+            part -= X[groups.known.argmax()]  # keeps the precision of a column far from zero
+        membership = _membership(groups.codes[rows], len(sizes))
+        sums += dense(membership @ part)
+        squares += dense(membership @ (part * part)).sum(axis=0)
+    centre = sums.sum(axis=0) ** 2 / max(sizes.sum(), 1)
+    between = (sums**2 / np.maximum(sizes, 1)[:, None]).sum(axis=0) - centre
+    total = np.where(squares - centre > 1e-12 * squares, squares - centre, np.nan)
+    return np.sqrt(np.clip(between / total, 0, 1))
+
+
+def rank_columns(data: GraphData) -> tuple[np.ndarray, np.ndarray]:
+    """The other varying columns from most to least related to s, and the copies of s."""
+    return data.cache.get("ranked columns", lambda: _rank_columns(data))
+
+
+def _rank_columns(data: GraphData) -> tuple[np.ndarray, np.ndarray]:
+    if data.groups is None or np.count_nonzero(data.groups.sizes) < 2:
+        return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
+    strength = group_association(data.X, data.groups)
+    is_copy = strength > 1 - 1e-9
+    others = np.flatnonzero(~is_copy & ~np.isnan(strength))
+    return others[np.argsort(-strength[others], kind="stable")], np.flatnonzero(is_copy)
+
+
+def follow_groups(
+    X: Any, groups: Categories, after: np.ndarray, reflected: np.ndarray, copied: np.ndarray
+) -> Any:
+    """X with the columns changed for the nodes whose group is now ``after``.
+
+    ``copied`` columns take the new group's value. ``reflected`` ones are mirrored about their
+    mid-range (Eq. 16 of the FairEST paper) or, with more than two groups, move with the mean.
+    """
+    columns, moved = np.concatenate([reflected, copied]), np.flatnonzero(groups.codes != after)
+    block = dense(X[:, columns])
+    means = group_means(block, groups)
+    if len(groups.names) == 2:
+        values = block.max(axis=0) + block.min(axis=0) - block[moved]
+    else:
+        values = block[moved] + means[after[moved]] - means[groups.codes[moved]]
+    codes, members = np.unique(groups.codes, return_index=True)
+    values[:, len(reflected) :] = block[members[codes.searchsorted(after[moved])], len(reflected) :]
+    if sparse.issparse(X):
+        cells = moved.repeat(len(columns)), np.tile(columns, len(moved))
+        old, new = (
+            sparse.csr_array((each.ravel().astype(X.dtype), cells), shape=X.shape)
+            for each in (block[moved], values)
+        )
+        return X - old + new
+    X = np.array(X)
+    X[np.ix_(moved, columns)] = values
+    return X
+
+
+def next_groups(groups: Categories) -> np.ndarray:
+    """For each node, the next group that has members, in a ring. Unknown stays unknown."""
+    present = np.flatnonzero(groups.sizes)
+    following = np.full(len(groups.names) + 1, -1)
+    following[present] = np.roll(present, -1)
+    return following[groups.codes]

@@ -1,0 +1,76 @@
+"""Graphair's three networks: the augmenter, the adversary and the encoder."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from .._nn.batches import Batch, Block
+from .._nn.encoders import make_encoder
+from .._nn.eraser import Eraser
+from .._nn.layers import Head
+from .._nn.sparse import SparseMatrix
+from .graphair_views import relaxed_bernoulli
+
+N_LAYERS = 2
+
+
+def on_graph(x: Any, block: Block) -> Batch:
+    return Batch(x, (block,) * N_LAYERS)
+
+
+def _mlp(width: int, last: nn.Module) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, width), nn.ReLU(inplace=True), last)
+
+
+class Augmenter(nn.Module):
+    def __init__(self, encoder: str, n_features: int, width: int) -> None:
+        super().__init__()
+        self.encoder = make_encoder(encoder, n_features, width, N_LAYERS, 0)
+        self.for_edges = _mlp(width, nn.Linear(width, width))
+        self.for_mask = _mlp(width, nn.Linear(width, n_features))
+
+    def draw_mask(self, z: Tensor, x: Any) -> Tensor:
+        """Ones for the entries of x that stay: for all of them, or for those stored if sparse."""
+        if not isinstance(x, SparseMatrix):
+            return relaxed_bernoulli(self.for_mask(z).sigmoid_())
+        last: Any = self.for_mask[-1]
+        scores = x.pattern.dots(self.for_mask[:-1](z), last.weight) + last.bias[x.pattern.columns]
+        return relaxed_bernoulli(scores.sigmoid())
+
+    def mask(self, z: Tensor, x: Any) -> tuple[Any, Tensor]:
+        """The masked features, and their mean squared distance from x."""
+        is_sparse = isinstance(x, SparseMatrix)
+        values = x.values if is_sparse else x
+        kept = values * self.draw_mask(z, x)
+        error = nn.functional.mse_loss(kept, values, reduction="sum") / max(values.numel(), 1)
+        return SparseMatrix(x.pattern, kept) if is_sparse else kept, error
+
+
+class GraphairNetwork(nn.Module):
+    """With a ``tolerance``, an Eraser follows each of the encoder's two convolutions."""
+
+    def __init__(
+        self, encoder: str, n_features: int, width: int, n_groups: int, tolerance: float | None
+    ) -> None:
+        super().__init__()
+        self.augmenter = Augmenter(encoder, n_features, width)
+        backbone: Any = make_encoder(encoder, n_features, width, N_LAYERS, 0)
+        self.encoder = backbone
+        self.adversary = nn.Sequential(
+            make_encoder(encoder, n_features, width, N_LAYERS, 0),
+            _mlp(width, Head(width, max(n_groups, 1))),
+        )
+        self.erasers = [] if tolerance is None else [Eraser(width, tolerance) for _ in range(2)]
+        if self.erasers:
+            first, second = backbone.layers
+            first.insert(len(first) - 2, self.erasers[0])  # before the ReLU can fold s away
+            second.append(self.erasers[1])
+
+    def embed_and_refit(self, batch: Batch, groups: Tensor | None) -> Tensor:
+        """The embedding, with the erasers fitted to these nodes on the way."""
+        for eraser in self.erasers:
+            eraser.groups = groups
+        embedding = self.encoder(batch)
+        for eraser in self.erasers:
+            eraser.groups = None
+        return embedding

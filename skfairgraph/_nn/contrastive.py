@@ -1,0 +1,60 @@
+"""InfoNCE between two views, without ever holding all the similarities."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+TEMPERATURE = 0.07
+_CELLS_AT_ONCE = {"cpu": 2**19}  # fits a CPU's cache; a GPU wants far more
+
+
+def info_nce(first: Tensor, second: Tensor, negatives: Tensor | None = None) -> Tensor:
+    """Each node must pick out its other view from among both views of the other nodes.
+
+    ``negatives`` is a sample of distinct nodes that stands in for all of them.
+    """
+    n_nodes = len(first)
+    if negatives is None:
+        negatives = torch.arange(n_nodes, device=first.device)
+    views = functional.normalize(torch.cat([first, second]), dim=1)
+    # Every similarity is counted from its maximum, 1, so that no exponential overflows.
+    agreement = ((views[:n_nodes] * views[n_nodes:]).sum(dim=1).repeat(2) - 1) / TEMPERATURE
+    own = negatives.new_full((n_nodes,), -1)
+    own[negatives] = torch.arange(len(negatives), device=first.device)
+    own = own.repeat(2)
+    rivals = views.index_select(0, torch.cat([negatives, negatives + n_nodes]))
+    weights = (n_nodes - 1) / (len(negatives) - (own >= 0).float()).clamp(min=1)
+    others = weights * _KernelSums.apply(views, rivals, own)
+    return ((agreement.exp() + others).log() - agreement).mean()
+
+
+def _kernel_rows(views: Tensor, rivals: Tensor, own: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """exp((similarity − 1) / τ) for some rows at a time, and zero between a node and itself."""
+    step = max(256, _CELLS_AT_ONCE.get(views.device.type, 2**26) // len(rivals))
+    scaled, shift = rivals.T / TEMPERATURE, views.new_full((), -1 / TEMPERATURE)
+    for start in range(0, len(views), step):
+        rows = slice(start, start + step)
+        kernel = torch.addmm(shift, views[rows], scaled).exp_()
+        (sampled,) = torch.nonzero(own[rows] >= 0, as_tuple=True)
+        kernel.view(len(kernel), 2, -1)[sampled, :, own[rows][sampled]] = 0
+        yield rows, kernel
+
+
+class _KernelSums(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, views: Tensor, rivals: Tensor, own: Tensor) -> Tensor:
+        context.save_for_backward(views, rivals, own)
+        return torch.cat([kernel.sum(dim=1) for _, kernel in _kernel_rows(views, rivals, own)])
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        views, rivals, own = context.saved_tensors
+        slopes = gradients[0].unsqueeze(1) / TEMPERATURE
+        for_views, for_rivals = torch.empty_like(views), torch.zeros_like(rivals)
+        for rows, kernel in _kernel_rows(views, rivals, own):
+            torch.mm(kernel, rivals, out=for_views[rows])
+            for_rivals.addmm_(kernel.T, views[rows] * slopes[rows])
+        return for_views.mul_(slopes), for_rivals, None
