@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from tqdm import tqdm
 
 from ._graph import Graph, as_graph
+from ._methods.base import last_step
 from ._params import NONE, Rule, check_values, integer
 from .metrics import fairness_scores
 from .metrics._outcomes import read_node_labels
@@ -138,18 +139,9 @@ def _run(
     if seed is not None:
         names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
         model.set_params(**dict.fromkeys(names, seed))
+    prefix, last = last_step(model)
+    takes_validation = held_out is not None and has_fit_parameter(last, "validation")
     start = time.perf_counter()
-    model.fit(*training, **validation_argument(model, held_out))
+    model.fit(*training, **({f"{prefix}validation": held_out} if takes_validation else {}))
     fit_time = time.perf_counter() - start
     return {**fairness_scores(model, graph[test], labels[test].values()), "fit_time": fit_time}
-
-
-def validation_argument(estimator: Any, validation: Any) -> dict[str, Any]:
-    """The keyword by which an estimator, or a pipeline's last step, takes ``validation``."""
-    prefix = ""
-    while hasattr(estimator, "steps"):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    if validation is None or not has_fit_parameter(estimator, "validation"):
-        return {}
-    return {f"{prefix}validation": validation}

@@ -2,7 +2,6 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import skfairgraph
@@ -16,9 +15,18 @@ PATH_X = np.random.default_rng(0).normal(size=(8, 3))
 
 _REQUIRED = {
     "OnFeatures": {"transformer": StandardScaler()},
-    "FairThresholdClassifier": {"estimator": LogisticRegression()},
+    "FairThresholdClassifier": {
+        "estimator": skfairgraph.FairGNNClassifier(lam=0, max_epochs=12, random_state=0)
+    },
 }
-_QUICK = {"max_epochs": 12, "warmup_epochs": 3, "hops": 1, "random_state": 0}
+_QUICK = {
+    "max_epochs": 12,
+    "warmup_epochs": 3,
+    "hops": 1,
+    "encoders": ["gcn"],
+    "lams": [1],
+    "random_state": 0,
+}
 
 
 def path_graph(X=PATH_X, A=PATH_EDGES, s=PATH_S):

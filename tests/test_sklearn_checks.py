@@ -2,8 +2,11 @@
 
 import pytest
 from helpers import all_estimators
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from skfairgraph import FairThresholdClassifier
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::skfairgraph.exceptions.NoGroupsWarning",
@@ -18,7 +21,10 @@ def expected_failures(estimator):
     }
 
 
-@parametrize_with_checks(all_estimators(), expected_failed_checks=expected_failures)
+@parametrize_with_checks(
+    [*all_estimators(), FairThresholdClassifier(LogisticRegression())],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learn_check(estimator, check):
     check(estimator)
 

@@ -87,6 +87,7 @@ class AdversarialGNNClassifier(NetworkClassifier):
         network, rates = training.network, (self.learning_rate, self.weight_decay)
         learning, next_labelled = Adam(network.parameters(), *rates), training.labelled_batches()
         is_fair = self._needs_groups() and training.task.has_groups
+        self.gaps_in_sample_ = is_fair
         if is_fair:
             adversary = Head(self.hidden_size, training.task.n_groups).to(training.reader.device)
             guessing = Adam(adversary.parameters(), *rates)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -112,6 +112,25 @@ def _refuse_missing_features(data: GraphData, estimator: str) -> None:
     )
 
 
+class GraphClassifier(ClassifierMixin, GraphEstimator):
+    """A classifier that predicts its most probable class."""
+
+    def predict(self, G: Any) -> np.ndarray:
+        """The class of each selected node.
+
+        Parameters
+        ----------
+        G : Graph, (X, A, s) tuple or array
+            Any view of any graph with the features seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_nodes,)
+        """
+        best = self.predict_proba(G).argmax(axis=1)
+        return self.classes_[best]
+
+
 class GraphTransformer(TransformerMixin, GraphEstimator, auto_wrap_output_keys=None):
     """A step from Graph to Graph. A plain array comes back as an array."""
 
@@ -148,3 +167,19 @@ class GraphTransformer(TransformerMixin, GraphEstimator, auto_wrap_output_keys=N
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def feature_table(X: Any, names: np.ndarray | None) -> Any:
+    """X for a scikit-learn estimator: a copy, since it may work in place, and with its names."""
+    if names is None or sparse.issparse(X):
+        return X.copy()
+    return pd.DataFrame(X, columns=names, copy=True)
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The prefix of the fit arguments that reach a pipeline's last step, and that step."""
+    prefix = ""
+    while hasattr(estimator, "steps"):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
-from sklearn.base import ClassifierMixin
 from torch import Tensor, nn
 
 from .._graph.data import GraphData
@@ -22,7 +21,7 @@ from .._params import BOOLEAN, NONE, POSITIVE, SEED, Rules, instance, integer, o
 from .._random import draw_seed
 from ..exceptions import ConstantPredictionWarning
 from ..metrics._confusion import defined_sum, roc_auc
-from .base import GraphEstimator
+from .base import GraphClassifier
 from .task import Nodes, Task, read_task
 
 _AUTO_BATCH_SIZE = 2048
@@ -111,7 +110,7 @@ class Training:
         return next_labelled
 
 
-class NetworkClassifier(ClassifierMixin, GraphEstimator):
+class NetworkClassifier(GraphClassifier):
     """Checks, scaling, the loop, the checkpoint and prediction, for every network classifier.
 
     A subclass stores the parameters in ``_rules`` and its own, and writes ``_make_epoch``.
@@ -194,13 +193,7 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
         task = read_task(
-            graph,
-            y,
-            sample_weight=sample_weight,
-            validation=validation,
-            validation_fraction=self.validation_fraction,
-            pos_label=self.pos_label,
-            rng=rng,
+            graph, y, sample_weight, validation, self.validation_fraction, self.pos_label, rng
         )
         self.classes_ = task.classes
         # Whoever asks for balanced classes wants them balanced in the decisions too.
@@ -296,11 +289,6 @@ class NetworkClassifier(ClassifierMixin, GraphEstimator):
             return (network(batch) + torch.tensor(self.logit_shift_[:, None])).softmax(dim=0).T
 
         return self._infer(G, probabilities)
-
-    def predict(self, G: Any) -> np.ndarray:
-        """The most probable class of each selected node. G is as for :meth:`predict_proba`."""
-        best = self.predict_proba(G).argmax(axis=1)
-        return self.classes_[best]
 
     def embed(self, G: Any) -> np.ndarray:
         """The encoder's output for each selected node. G is as for :meth:`predict_proba`."""

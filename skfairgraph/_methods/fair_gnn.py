@@ -162,6 +162,7 @@ class FairGNNClassifier(NetworkClassifier):
         if self.sparsity and not callable(self.encoder):
             lasso = group_lasso(next_batch().batch.x, self.sparsity / len(task.train) ** 0.5)
             optimiser.penalise(network.encoder.input_layer.weight, lasso)
+        self.gaps_in_sample_ = self._is_penalised(task) and self.penalty == "graph"
         penalty, n_rising = None, 1 + self._settling_epochs(task) * 2 // 3
         if self._is_penalised(task):
             penalty = (graph_penalty if self.penalty == "graph" else train_penalty)(training)

@@ -4,8 +4,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
@@ -14,7 +12,7 @@ from .._graph.data import GraphData
 from .._graph.features import column_names, read_features
 from .._params import Rules, having
 from ..metrics._outcomes import read_node_labels
-from .base import GraphTransformer
+from .base import GraphTransformer, feature_table
 
 
 class OnFeatures(GraphTransformer):
@@ -73,14 +71,16 @@ class OnFeatures(GraphTransformer):
         if y is not None and get_tags(self.transformer).target_tags.required:
             labels = read_node_labels(y, graph)
             graph, y = graph[labels.known], labels[labels.known].values()
-        self.transformer_ = clone(self.transformer).fit(_table(graph.X, graph.feature_names), y)
+        self.transformer_ = clone(self.transformer).fit(
+            feature_table(graph.X, graph.feature_names), y
+        )
         return self
 
     def _transform(self, graph: Graph) -> Graph:
         transformer = self.transformer_
 
         def change(data: GraphData) -> GraphData:
-            X = transformer.transform(_table(data.X, data.feature_names))
+            X = transformer.transform(feature_table(data.X, data.feature_names))
             names = column_names(X)
             if names is None and data.feature_names is not None:
                 names = _output_names(transformer)
@@ -99,13 +99,6 @@ class OnFeatures(GraphTransformer):
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.input_tags.allow_nan = inner.input_tags.allow_nan
         return tags
-
-
-def _table(X: Any, names: np.ndarray | None) -> Any:
-    """A copy of X, since a transformer may work in place."""
-    if names is None or sparse.issparse(X):
-        return X.copy()
-    return pd.DataFrame(X, columns=names, copy=True)
 
 
 def _output_names(transformer: Any) -> np.ndarray | None:

@@ -31,6 +31,11 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @classmethod
+    def joined(cls, parts: list["Nodes"]) -> "Nodes":
+        fields = zip(*((each.rows, each.labels, each.weights) for each in parts), strict=True)
+        return cls(*map(np.concatenate, fields))
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -116,7 +121,6 @@ class Task:
 def read_task(
     graph: Graph,
     y: Any,
-    *,
     sample_weight: Any,
     validation: Any,
     validation_fraction: float,
@@ -135,7 +139,7 @@ def read_task(
         )
     classes = labels.names
     if validation is None:
-        train, held_out = _hold_out(nodes, validation_fraction, rng)
+        train, held_out = hold_out(nodes, validation_fraction, rng)
     else:
         train, held_out = nodes, _read_validation(validation, graph, nodes, labels)
     if pos_label is None:
@@ -165,7 +169,7 @@ def _read_weights(sample_weight: Any, n_nodes: int) -> np.ndarray:
     return weights
 
 
-def _hold_out(nodes: Nodes, fraction: float, rng: np.random.Generator) -> tuple[Nodes, Nodes]:
+def hold_out(nodes: Nodes, fraction: float, rng: np.random.Generator) -> tuple[Nodes, Nodes]:
     """Split each class. With too few nodes to spare, the training nodes validate themselves."""
     # A node that a view repeats must not land on both sides.
     _, firsts, copies = np.unique(nodes.rows, return_index=True, return_inverse=True)

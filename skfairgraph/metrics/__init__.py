@@ -1,5 +1,6 @@
 """Gaps between groups, homophily, and scorers for searches. None of it loads torch."""
 
+from ._audit import Audit, audit
 from ._bias import attribute_bias, structural_bias
 from ._gaps import delta_eo, delta_odds, delta_sp
 from ._homophily import edge_homophily, node_homophily
@@ -14,7 +15,9 @@ from ._scorers import (
 )
 
 __all__ = [
+    "Audit",
     "attribute_bias",
+    "audit",
     "balanced_tradeoff_scorer",
     "best_within",
     "counterfactual_unfairness",

@@ -1,6 +1,7 @@
 """Labels, predictions and groups, checked against each other and counted."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -65,7 +66,7 @@ class Outcomes:
             raise ValueError("y has no labels to score against: all of its values are missing.")
         known = np.asarray(getattr(estimator, "classes_", predicted.names))
         classes = _all_classes(known, true.names)
-        pos_label = _chosen_pos_label(estimator)
+        pos_label = chosen_pos_label(estimator)
         if pos_label is None and len(classes) == 2:
             pos_label = known[1] if len(known) == 2 else np.sort(classes)[1]
         return cls(
@@ -154,14 +155,23 @@ def _plainly_positive(classes: np.ndarray) -> int:
     )
 
 
-def _chosen_pos_label(estimator: Any) -> Any:
-    """The positive class of a model, looking inside pipelines, searches and other wrappers."""
-    for name in ("pos_label_", "pos_label"):
-        if getattr(estimator, name, None) is not None:
-            return getattr(estimator, name)
+def inner_estimators(estimator: Any) -> Iterator[Any]:
+    """A model, and those that decide for it: inside a pipeline, a search or another wrapper."""
+    yield estimator
     if hasattr(estimator, "steps"):
-        return _chosen_pos_label(estimator.steps[-1][1])
+        yield from inner_estimators(estimator.steps[-1][1])
+        return
     for name in ("best_estimator_", "estimator_", "estimator"):
         if getattr(estimator, name, None) is not None:
-            return _chosen_pos_label(getattr(estimator, name))
-    return None
+            yield from inner_estimators(getattr(estimator, name))
+            return
+
+
+def chosen_pos_label(estimator: Any) -> Any:
+    """The positive class that a model was given, or None."""
+    chosen = (
+        getattr(each, name, None)
+        for each in inner_estimators(estimator)
+        for name in ("pos_label_", "pos_label")
+    )
+    return next((label for label in chosen if label is not None), None)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._confusion import defined_sum, roc_auc
+from ._confusion import Confusion, defined_sum, roc_auc
 from ._outcomes import Outcomes
 
 
@@ -38,19 +38,26 @@ def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:
     0.5
     """
     outcomes = Outcomes.of_estimator(estimator, G, y)
-    confusion = outcomes.confusion
-    accuracy, balanced_accuracy = confusion.accuracy(), confusion.balanced_accuracy()
-    parity, opportunity = -outcomes.gap("delta_sp"), -outcomes.gap("delta_eo")
     scores = class_scores(estimator, G)
+    auc = np.nan if scores is None else roc_auc(outcomes.true, scores.T)
+    return collect_scores(
+        outcomes.confusion, auc, outcomes.gap("delta_sp"), outcomes.gap("delta_eo")
+    )
+
+
+def collect_scores(
+    confusion: Confusion, auc: float, parity: float, opportunity: float
+) -> dict[str, float]:
+    accuracy, balanced_accuracy = confusion.accuracy(), confusion.balanced_accuracy()
     return {
         "accuracy": accuracy,
         "balanced_accuracy": balanced_accuracy,
         "f1": confusion.f1(),
-        "roc_auc": np.nan if scores is None else roc_auc(outcomes.true, scores.T),
-        "neg_delta_sp": parity,
-        "neg_delta_eo": opportunity,
-        "tradeoff": defined_sum(accuracy, parity, opportunity),
-        "balanced_tradeoff": defined_sum(balanced_accuracy, parity, opportunity),
+        "roc_auc": auc,
+        "neg_delta_sp": -parity,
+        "neg_delta_eo": -opportunity,
+        "tradeoff": defined_sum(accuracy, -parity, -opportunity),
+        "balanced_tradeoff": defined_sum(balanced_accuracy, -parity, -opportunity),
     }
 
 
