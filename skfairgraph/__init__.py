@@ -21,6 +21,7 @@ _HOMES = {
     "NodeFeatures": "._methods.node_features",
     "OnFeatures": "._methods.on_features",
     "compare": "._compare",
+    "on_cluster": "._cluster",
 }
 _SUBPACKAGES = ("datasets", "exceptions", "metrics")
 

@@ -3,10 +3,10 @@
 import argparse
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="skfairgraph")
     parser.add_argument("command", choices=["demo"])
-    parser.parse_args()
+    parser.parse_args(argv)
 
     import pandas as pd
 

@@ -14,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 from tqdm import tqdm
 
+from ._cluster import on_active_cluster
 from ._graph import Graph, as_graph
 from ._methods.base import last_step
 from ._params import NONE, Rule, check_values, integer
@@ -81,7 +82,7 @@ def compare(
     held_out = None
     if validation is not None:
         rows = np.arange(len(graph))[validation]
-        held_out = graph[rows[in_play[rows]]], labels[rows[in_play[rows]]].values()
+        held_out = rows[in_play[rows]]
         in_play[rows] = False
 
     if isinstance(cv, int):
@@ -96,13 +97,14 @@ def compare(
     named = {**_by_name(estimators), MAJORITY: None}
     all_seeds = [None] if seeds is None else seeds if isinstance(seeds, Iterable) else range(seeds)
     runs = list(product(named, range(len(folds)), all_seeds))
-    results = Parallel(n_jobs, return_as="generator")(
-        delayed(_run)(named[name], seed, graph, labels, *folds[fold], held_out)
-        for name, fold, seed in runs
-    )
-    scores = pd.DataFrame(
-        list(tqdm(results, "compare", len(runs), unit="fit", disable=not verbose))
-    )
+    with on_active_cluster(graph):
+        results = Parallel(n_jobs, return_as="generator")(
+            delayed(_run)(named[name], seed, graph, labels, *folds[fold], held_out)
+            for name, fold, seed in runs
+        )
+        scores = pd.DataFrame(
+            list(tqdm(results, "compare", len(runs), unit="fit", disable=not verbose))
+        )
     return pd.DataFrame(runs, columns=["estimator", "fold", "seed"]).join(scores)
 
 
@@ -130,8 +132,10 @@ def _run(
     labels: Any,
     train: np.ndarray,
     test: np.ndarray,
-    held_out: tuple[Graph, np.ndarray] | None,
+    validation: np.ndarray | None,
 ) -> dict[str, float]:
+    # The views are made here, so that a cluster gets one graph and not a copy with each task.
+    held_out = None if validation is None else (graph[validation], labels[validation].values())
     training = graph[train], labels[train].values()
     if estimator is None:  # a training split may be balanced on purpose
         estimator, training = DummyClassifier(), held_out or training

@@ -73,7 +73,7 @@ def test_each_learns_on_bail(name, benchmark_graph):
 )
 def test_encoders_with_three_classes_and_groups(kind, encoder, n_layers):
     graph, labels = make_biased_graph(300, n_classes=3, n_groups=3, label_signal=3, random_state=0)
-    epochs = 60 if kind in CLASSIFIERS[:2] else 6
+    epochs = 100 if kind in CLASSIFIERS[:2] else 6
     model = kind(encoder, n_layers=n_layers, max_epochs=epochs, random_state=0)
     assert model.fit(graph[:150], labels[:150]).score(graph[150:], labels[150:]) > 0.5
 
@@ -131,7 +131,7 @@ def test_nifty_views_without_noise():
     model = NIFTYClassifier("sage", edge_drop=0, feature_noise=0, shift_proxies=False)
     model.fit(G, y)
     reader, rows = Reader(model._make_network().encoder.plan, model.scaling_), np.arange(400)
-    first, second = model._view_drawer(G.data, reader)(reader.unaggregated().batch(G.data, rows))
+    first, second = model._views(G.data, reader).draw(reader.unaggregated().batch(G.data, rows))
     assert_allclose(first.x, reader.batch(G.data, rows).x, atol=1e-5)
     assert (first.x != second.x).any(dim=0).nonzero().ravel().tolist() == [8, 17]
     assert (np.abs(model.history_["disagreement"]) <= 1).all()
@@ -219,3 +219,16 @@ def test_fairsin_opposes_its_discriminator():
         for each in (True, False)
     )
     assert opposed > helped + 0.1
+
+
+@pytest.mark.parametrize("encoder", ["gcn", "gin", "sage"])
+def test_nifty_views_are_those_of_a_fresh_aggregation(encoder):
+    model = NIFTYClassifier(encoder, edge_drop=0.3, feature_noise=0, max_epochs=1).fit(G, y)
+    reader = Reader(model._make_network().encoder.plan, model.scaling_)
+    views, batch = model._views(G.data, reader), reader.unaggregated().batch(G.data, np.arange(50))
+    torch.manual_seed(0)
+    corrected = views.draw(batch)[0]
+    torch.manual_seed(0)
+    fresh = reader.aggregate(batch._replace(blocks=(views._thinned(batch.blocks[0]),)))
+    assert_allclose(corrected.x, fresh.x, atol=1e-4)
+    assert (corrected.x != reader.aggregate(batch).x).any()

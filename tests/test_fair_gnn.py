@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import PATH_EDGES, PATH_X, PATH_Y, path_graph, points
@@ -48,7 +49,9 @@ def test_the_defaults_halve_the_gaps_on_real_graphs(name, benchmark_graph):
     ],
 )
 def test_the_defaults_halve_the_gaps_on_synthetic_graphs(make):
-    plain, fair = plain_and_fair(*make(5000, random_state=7), slice(2000), slice(2000, None))
+    halves = slice(2000), slice(2000, None)
+    runs = [plain_and_fair(*make(5000, random_state=seed), *halves) for seed in (7, 8, 9)]
+    plain, fair = (pd.DataFrame(each).mean() for each in zip(*runs, strict=True))
     assert fair["gaps"] <= plain["gaps"] / 2
     assert fair["accuracy"] >= plain["accuracy"] - 8
     assert fair["roc_auc"] >= plain["roc_auc"] - 8

@@ -155,7 +155,7 @@ def test_without_groups_thresholds_predict_as_the_inner_model():
 
 
 def test_thresholds_widen_a_bound_that_only_a_constant_meets():
-    graph, labels = make_biased_graph(8000, base_rate_gap=0.7, label_signal=3, random_state=0)
+    graph, labels = make_biased_graph(8000, base_rate_gap=0.85, label_signal=3, random_state=0)
     with pytest.warns(GapNotMetWarning, match="widened"):
         model = FairThresholdClassifier(LogisticRegression()).fit(graph, labels)
     assert points(model, graph, labels)["balanced_accuracy"] > 58

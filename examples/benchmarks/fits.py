@@ -3,9 +3,22 @@
 import graphs
 import numpy as np
 import plain_pyg
+from sklearn.base import is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
 from timing import seconds
 
-from skfairgraph import FairGNNClassifier
+from skfairgraph import (
+    AdversarialGNNClassifier,
+    EDITSTransformer,
+    FairESTTransformer,
+    FairGNNClassifier,
+    FairGNNClassifierCV,
+    FairSINClassifier,
+    FairVGNNClassifier,
+    NIFTYClassifier,
+)
+from skfairgraph.metrics import fairness_scores
 
 EPOCHS = 200
 
@@ -45,3 +58,60 @@ def core():
 def shapes():
     """The same fit on graphs of other shapes."""
     return list(_cells(["German", "sparse", "wide", "dense", "heavy-tailed"]))
+
+
+def searches():
+    """On Bail, in seconds. The plain loop runs as many epochs as ours did before stopping early."""
+    data = graphs.load("Bail")
+    epoch = plain_pyg.seconds_an_epoch("gcn", data)
+    pipeline = Pipeline([("balance", FairESTTransformer()), ("clf", FairGNNClassifier())])
+    grid = {"balance__k": range(5), "clf__lam": [0.01, 0.1, 1, 10, 100]}
+
+    def scoring(model, G, y):
+        return {**fairness_scores(model, G, y), "epochs": model[-1].n_iter_}
+
+    search = GridSearchCV(pipeline, grid, scoring=scoring, refit=False)
+    ours = seconds(lambda: search.fit(data.graph, data.target), repeats=1)
+    plain = 5 * search.cv_results_["mean_test_epochs"].sum() * epoch
+    tuned = fit_seconds(FairGNNClassifierCV(), "Bail", repeats=1)
+    return [
+        {"search": "5 x 5 grid, 5 folds", "ours": ours, "plain": plain, "ratio": plain / ours},
+        {
+            "search": "FairGNNClassifierCV",
+            "ours": tuned,
+            "plain": EPOCHS * epoch,
+            "ratio": EPOCHS * epoch / tuned,
+        },
+    ]
+
+
+def baselines():
+    """Default fits on Bail, against as many passes through plain PyG layers, in seconds."""
+    x, forms = plain_pyg.tensors(graphs.load("Bail").graph)
+    forward, both = plain_pyg.seconds_a_pass(x, forms)
+    # An epoch's passes through one GCN layer: with a backward pass, and without.
+    passes = {
+        AdversarialGNNClassifier(): (2, 2),
+        NIFTYClassifier(): (4, 3),
+        FairVGNNClassifier(): (100, 60),
+        FairSINClassifier(): (10, 1),
+        EDITSTransformer(): (2, 2),
+    }
+    rows = []
+    for model, (n_both, n_forward) in passes.items():
+        if is_classifier(model):
+            ours = fit_seconds(model, "Bail", repeats=1)
+        else:
+            ours = seconds(model.fit, lambda: [graphs.load("Bail").graph], repeats=1)
+        n_epochs = len(next(iter(model.history_.values())))
+        plain = n_epochs * (n_both * both + n_forward * forward)
+        rows.append(
+            {
+                "method": type(model).__name__,
+                "epochs": n_epochs,
+                "ours": ours,
+                "plain": plain,
+                "ratio": plain / ours,
+            }
+        )
+    return rows

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import torch
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
+from timing import seconds
 from torch import nn
 from torch.nn import functional
 from torch_geometric.nn import GCNConv, GINConv, SAGEConv
@@ -80,3 +81,10 @@ def seconds_an_epoch(encoder, data, budget=1.5):
     first = {name: timed(edges, 1) for name, edges in forms.items()}
     faster = min(first, key=first.get)
     return min(first[faster], timed(forms[faster], int(np.clip(budget / first[faster], 1, 200))))
+
+
+def seconds_a_pass(x, forms):
+    """The time of one GCN layer with the faster form of the edges: forward, and both ways."""
+    conv = GCNConv(x.shape[1], 16)
+    forward = min(seconds(torch.no_grad()(conv), lambda e=e: (x, e)) for e in forms.values())
+    return forward, min(seconds(lambda e=e: conv(x, e).sum().backward()) for e in forms.values())

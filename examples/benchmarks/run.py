@@ -6,7 +6,12 @@ from importlib import import_module
 
 import pandas as pd
 
-SUITES = {"core": "fits", "shapes": "fits", "graphair": "graphair_epochs"}
+SUITES = {
+    **dict.fromkeys(["core", "shapes", "searches", "baselines"], "fits"),
+    "graphair": "graphair_epochs",
+    "scale": "scale_up",
+    **dict.fromkeys(["estimators", "functions", "generators"], "everything"),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

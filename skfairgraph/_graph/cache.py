@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 MAX_ENTRIES = 32
-MAX_BYTES = 2**29
+MAX_BYTES = 2**30
 
 
 class Cache:
@@ -32,6 +32,9 @@ class Cache:
                 del self._entries[next(iter(self._entries))]
             return value
 
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(value, "nbytes", 0) for value in list(self._entries.values()))
+
     def _is_full(self) -> bool:
-        size = sum(getattr(value, "nbytes", 0) for value in self._entries.values())
-        return len(self._entries) > MAX_ENTRIES or size > MAX_BYTES
+        return len(self._entries) > MAX_ENTRIES or self.nbytes > MAX_BYTES

@@ -104,7 +104,7 @@ class GraphData:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self._arrays())
+        return sum(array.nbytes for array in self._arrays()) + self.cache.nbytes
 
     def induced(self, rows: np.ndarray) -> "GraphData":
         """A new graph of these nodes and the edges among them."""

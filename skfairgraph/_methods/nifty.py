@@ -1,6 +1,5 @@
 """NIFTY: embeddings that stay the same under noise and under a change of group."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,18 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrizations, parametrize
 
-from .._graph.arrays import dense
 from .._graph.data import GraphData
-from .._graph.group_columns import follow_groups, group_means, next_groups, rank_columns
 from .._nn.adam import Adam
-from .._nn.batches import Batch, Block, Reader
+from .._nn.batches import Batch, Reader
 from .._nn.layers import BatchNorm
 from .._nn.loop import Epoch, Validate
 from .._nn.losses import cross_entropy, label_targets
-from .._nn.scaling import scale
-from .._nn.sparse import SparseMatrix
 from .._params import BOOLEAN, Rules, real
 from .classifier import NetworkClassifier, Training
+from .nifty_views import Views
+from .task import Task
 
 
 class NIFTYClassifier(NetworkClassifier):
@@ -111,6 +108,10 @@ class NIFTYClassifier(NetworkClassifier):
             parametrizations.spectral_norm(layer)
         return network
 
+    def _loop_options(self, task: Task) -> dict[str, Any]:
+        # Until batch norm's running statistics settle, all projections agree for no reason.
+        return {"min_epochs": min(40, self.max_epochs // 2)}
+
     def _make_epoch(self, training: Training) -> Epoch:
         network, reader = training.network, training.edited_reader
         rates = self.learning_rate, self.weight_decay
@@ -118,11 +119,11 @@ class NIFTYClassifier(NetworkClassifier):
         agreeing = Adam(siamese.parameters(), *rates)
         learning = Adam([*network.encoder.parameters(), *network.head.parameters()], *rates)
         next_labelled = training.labelled_batches(reader.unaggregated())
-        draw_views = self._view_drawer(training.task.edited, reader)
+        drawer = self._views(training.task.edited, reader)
 
         def epoch(number: int) -> dict[str, Any]:
-            batch, targets, _ = next_labelled()
-            views = draw_views(batch)
+            batch, targets, part = next_labelled()
+            views = drawer.draw(batch, part)
             with parametrize.cached():  # one power iteration for all views
                 apart = disagreement(network, views)
             agreeing.step(self.lam * apart)
@@ -137,7 +138,7 @@ class NIFTYClassifier(NetworkClassifier):
     def _make_validate(self, training: Training) -> Validate:
         usual, nodes = super()._make_validate(training), training.validation
         network, reader, data = training.network, training.reader, training.task.observed
-        views = self._view_drawer(data, reader)(reader.unaggregated().batch(data, nodes.rows))
+        views = self._views(data, reader).draw(reader.unaggregated().batch(data, nodes.rows))
         weights = nodes.weights / nodes.weights.sum()
         targets = reader.tensor(label_targets(nodes.labels, weights, len(self.classes_)))
 
@@ -151,50 +152,8 @@ class NIFTYClassifier(NetworkClassifier):
 
         return validate
 
-    def _view_drawer(self, data: GraphData, reader: Reader) -> Callable[[Batch], list[Batch]]:
-        """A function from an unaggregated batch to its noisy and its counterfactual views."""
-        worlds = [reader.tensor(scale(X, reader.scaling)) for X in self._counterfactuals(data)]
-        may_shift = np.ones(data.X.shape[1], dtype=np.float32)
-        may_shift[rank_columns(data)[1]] = 0
-        chances = reader.tensor(may_shift * np.float32(self.feature_noise))
-
-        def view(x: Tensor, blocks: tuple[Block, ...]) -> Batch:
-            noisy = x + torch.bernoulli(chances) * torch.randn((), device=x.device)
-            kept = tuple(_drop_edges(each, self.edge_drop, reader.plan.operator) for each in blocks)
-            return reader.aggregate(Batch(noisy, kept))
-
-        def views(batch: Batch) -> list[Batch]:
-            rows = reader.tensor(batch.rows)
-            return [view(x, batch.blocks) for x in (batch.x, *(world[rows] for world in worlds))]
-
-        return views
-
-    def _counterfactuals(self, data: GraphData) -> list[Any]:
-        groups, copies = data.groups, rank_columns(data)[1]
-        if groups is None:
-            return [data.X]
-        if not (len(copies) or self.shift_proxies):
-            raise ValueError("shift_proxies=False needs s as a column of X, and there is none.")
-        after, worlds = next_groups(groups), [data.X]
-        if len(copies):
-            worlds.append(follow_groups(data.X, groups, after, copies[:0], copies))
-        if self.shift_proxies:
-            means = group_means(data.X, groups)  # an unknown group indexes the same row twice
-            means[:, copies] = 0
-            # With and without the flip: in any fewer views, the group would still win a vote.
-            worlds += [dense(X) + (means[after] - means[groups.codes]) for X in worlds]
-        return worlds[1:]
-
-
-def _drop_edges(block: Block, rate: float, operator: str) -> Block:
-    if not rate:
-        return block
-    pattern, values = block.matrix.pattern, block.matrix.values
-    kept = values * (torch.rand_like(values) >= rate)
-    if operator != "sum":  # an average stays an average
-        restore = pattern.row_sums(values) / pattern.row_sums(kept).clamp(min=1e-12)
-        kept *= restore.index_select(0, pattern.rows)
-    return Block(SparseMatrix(pattern, kept), block.targets)
+    def _views(self, data: GraphData, reader: Reader) -> Views:
+        return Views(data, reader, self.edge_drop, self.feature_noise, self.shift_proxies)
 
 
 def disagreement(network: Any, views: list[Batch]) -> Tensor:

@@ -14,7 +14,7 @@ _PARITY_ROWS, _OPPORTUNITY_ROWS = 1024, 512  # in one update
 _MIN_ROWS_A_GROUP = 32
 _MAX_SAMPLES = 32
 _HALF_TRUSTED = 30  # a rate over this many nodes gets half the weight
-_HALF_STRENGTH = 50  # training labels
+_MOST_STRENGTH, _HALF_STRENGTH = 1.25, 90  # half of it at this many training labels
 
 
 class Penalty(NamedTuple):
@@ -68,7 +68,7 @@ def graph_penalty(training: Training) -> Penalty:
     odds, recent = training.logit_shift.exp().cpu().numpy().ravel(), np.zeros(trust.shape)
     next_sample = training.reader.cycle(task.observed, samples, training.rng)
     # A model can fit a few labels whatever else is asked of it, so they resist pressure less.
-    strength = len(train) / (len(train) + _HALF_STRENGTH)
+    strength = _MOST_STRENGTH * len(train) / (len(train) + _HALF_STRENGTH)
 
     def measure(probabilities: np.ndarray, part: int) -> tuple[float, np.ndarray]:
         gaps, gradient = decision_gaps(probabilities, odds, strata, trust, recent)

@@ -145,11 +145,14 @@ class Reader:
     def aggregate(self, batch: Batch) -> Batch:
         """From a batch of the ``unaggregated`` reader to one of this reader."""
         first, *later = batch.blocks
+        own = batch.x.index_select(0, first.targets)
+        return Batch(self.first_input(first.matrix @ batch.x, own), tuple(later))
+
+    def first_input(self, gathered: Tensor, own: Tensor) -> Tensor:
+        """A batch's x, from its nodes' aggregated features and their own."""
         mean, factor = self._aggregate_scaling
-        x = (first.matrix @ batch.x - mean) * factor
-        if self.plan.keeps_own:
-            x = torch.cat([x, batch.x.index_select(0, first.targets)], dim=1)
-        return Batch(x, tuple(later))
+        x = (gathered - mean).mul_(factor)
+        return torch.cat([x, own], dim=1) if self.plan.keeps_own else x
 
     @cached_property
     def _aggregate_scaling(self) -> list[Tensor]:

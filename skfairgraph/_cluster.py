@@ -1,0 +1,61 @@
+"""joblib's Dask backend, made to survive the death of a worker."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from joblib import parallel_config
+from joblib.parallel import get_active_backend
+
+from ._graph import Graph
+
+
+def on_cluster(G: Graph, client: Any = None) -> AbstractContextManager[Any]:
+    """Run the searches inside this context on a Dask cluster.
+
+    ``joblib.parallel_config(backend="dask")`` works too, but it keeps a task's large arguments
+    on one worker, and the search fails if that worker dies. Here the scheduler holds the graph,
+    each worker fetches it once, and a lost task is simply run again.
+
+    Parameters
+    ----------
+    G : Graph
+        The very object that the search is fitted on.
+    client : distributed.Client, default=None
+        By default, the current one.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> with on_cluster(G, client):  # doctest: +SKIP
+    ...     GridSearchCV(pipeline, grid, n_jobs=-1).fit(G, y)
+    """
+    from joblib._dask import DaskDistributedBackend  # private; the cluster tests guard this use
+
+    class Backend(DaskDistributedBackend):
+        def start_call(self) -> None:
+            super().start_call()
+            self.call_data_futures = None  # scatter nothing: small arguments go with their task
+
+        def stop_call(self) -> None:
+            self.call_data_futures = {}
+            super().stop_call()
+
+    backend = Backend(client=client)
+    # A task's result can be computed again, and scattered data cannot.
+    backend.data_futures = {id(G): backend.client.submit(_same, G, pure=False)}
+    backend.graph = G  # keeps its id from being reused
+    return parallel_config(backend)
+
+
+def _same(G: Graph) -> Graph:
+    return G
+
+
+def on_active_cluster(G: Graph) -> AbstractContextManager[Any]:
+    """``on_cluster`` where joblib's backend is Dask's own, and else nothing."""
+    backend, _ = get_active_backend()
+    is_dask = type(backend).__name__ == "DaskDistributedBackend"
+    return on_cluster(G, backend.client) if is_dask else nullcontext()

@@ -1,0 +1,201 @@
+"""Large graphs, start-up, workers and clusters: what can be asserted without a clock."""
+
+import os
+import subprocess
+import sys
+import tracemalloc
+
+import joblib
+import numpy as np
+import pytest
+import torch
+from distributed import Client, LocalCluster
+from helpers import all_estimators, name_of
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph, compare, on_cluster
+from skfairgraph._methods import fairest
+from skfairgraph._nn import batches
+from skfairgraph.datasets import make_biased_graph
+from skfairgraph.metrics import fairness_scores
+
+pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.ConstantPredictionWarning")
+
+G, y = make_biased_graph(600, random_state=0)
+PIPELINE = Pipeline(
+    [
+        ("balance", FairESTTransformer(random_state=0)),
+        ("clf", FairGNNClassifier(max_epochs=8, random_state=0)),
+    ]
+)
+GRID = {"balance__k": [1, 2], "clf__lam": [0.1, 1, 10]}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import skfairgraph.metrics",
+        "from skfairgraph.__main__ import main\ntry: main(['--help'])\nexcept SystemExit: pass",
+    ],
+)
+def test_torch_is_not_loaded_until_it_is_needed(code):
+    subprocess.run(
+        [sys.executable, "-c", f"{code}\nimport sys; assert 'torch' not in sys.modules"], check=True
+    )
+
+
+def test_compiled_code_is_cached():
+    code = (
+        "from skfairgraph import FairESTTransformer\n"
+        "from skfairgraph._methods.fairest import sweep\n"
+        "FairESTTransformer().fit(([[0]] * 4, [(0, 1), (1, 2), (2, 3)], list('aabb')))\n"
+        "print(len(sweep.stats.cache_hits))"
+    )
+    runs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
+    assert runs[1] == "1\n"
+
+
+@pytest.mark.parametrize(("encoder", "n_layers"), [("gcn", 1), ("sage", 2), ("gat", 1)])
+def test_a_few_nodes_cost_their_neighbourhoods(encoder, n_layers):
+    model = FairGNNClassifier(encoder, n_layers=n_layers, max_epochs=2, lam=0).fit(G, y)
+    large, _ = make_biased_graph(200_000, degree=4, random_state=0)
+    model.predict(large[[0]])  # checks the graph and sums its degrees, once
+    tracemalloc.start()
+    few = model.predict_proba(large[[5, 70_000]])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200_000  # less than a byte a node
+    assert_allclose(few, model.predict_proba(large)[[5, 70_000]], atol=1e-9)
+
+
+def test_memory_mapped_features_are_not_copied(tmp_path):
+    np.save(tmp_path / "X.npy", G.X)
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    mapped, held = Graph(X, G.A, G.s), Graph(*G)
+    assert np.shares_memory(mapped.X, X)
+    assert_array_equal(*(PIPELINE.fit(each, y).predict_proba(each) for each in (mapped, held)))
+
+
+def test_a_search_repeats_no_edit_and_no_aggregation(monkeypatch):
+    calls = []
+
+    def count(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: calls.append(name) or original(*args))
+
+    count(fairest._Balancing, "_run")
+    count(fairest, "follow_groups")
+    count(batches, "_multiply")
+    GridSearchCV(PIPELINE, GRID, cv=3).fit(Graph(*G), y)
+    # One set of sweeps, an edit for each k, and an aggregation of each edit and of the original.
+    assert [calls.count(name) for name in ("_run", "follow_groups", "_multiply")] == [1, 2, 3]
+
+
+def test_the_cache_never_serves_another_model_or_graph():
+    other, other_y = make_biased_graph(600, label_signal=3, random_state=1)
+    models = [FairGNNClassifier(max_epochs=3).fit(*each) for each in [(G, y), (other, other_y)]]
+    for model in models * 2:
+        for graph in (G, other):
+            fresh = graph.subgraph(slice(None))
+            assert_array_equal(model.predict_proba(graph), model.predict_proba(fresh))
+
+
+def test_workers_do_not_oversubscribe_the_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    scores = cross_validate(
+        PIPELINE, G, y, cv=2, n_jobs=2, scoring=lambda *_: torch.get_num_threads()
+    )
+    assert scores["test_score"].max() <= max(joblib.cpu_count() // 2, 1)
+
+
+def test_a_device_that_is_not_there_is_named():
+    with pytest.raises(ValueError, match="device='cuda:99' cannot be used"):
+        FairGNNClassifier(device="cuda:99").fit(G, y)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize(
+    "estimator", [each for each in all_estimators() if hasattr(each, "device")], ids=name_of
+)
+def test_a_gpu_learns_what_the_cpu_does(estimator):
+    steps = [] if is_classifier(estimator) else [FairGNNClassifier("mlp", lam=0, random_state=0)]
+    cpu, gpu = (
+        make_pipeline(clone(estimator).set_params(device=device, max_epochs=60), *steps)
+        .fit(G, y)
+        .score(G, y)
+        for device in ("cpu", "cuda")
+    )
+    assert gpu == pytest.approx(cpu, abs=0.08)
+
+
+class LoggedGraph(Graph):
+    """Notes in a file each time that it arrives in a process."""
+
+    def __setstate__(self, state):
+        super().__setstate__(state)
+        with open(self.log, "a") as log:
+            print(os.getpid(), file=log)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def test_a_cluster_gets_the_graph_once_and_gives_the_serial_scores(client, tmp_path):
+    def run_compare(graph, n_jobs):
+        table = compare(
+            [PIPELINE], graph, y, seeds=2, validation=range(100), n_jobs=n_jobs, verbose=False
+        )
+        return table.tradeoff
+
+    def run_search(graph, n_jobs):
+        search = GridSearchCV(PIPELINE, GRID, scoring=fairness_scores, refit=False, n_jobs=n_jobs)
+        return search.fit(graph, y).cv_results_["mean_test_tradeoff"]
+
+    for number, run in enumerate([run_compare, run_search, run_search]):
+        graph = LoggedGraph(*G)
+        graph.log = tmp_path / str(number)
+        with on_cluster(graph) if number == 2 else joblib.parallel_config(backend="dask"):
+            scores = run(graph, -1)
+        assert_array_equal(scores, run(Graph(*G), 1))
+        arrivals = graph.log.read_text().split()
+        assert 0 < len(arrivals) == len(set(arrivals))
+
+
+class Mortal(FairGNNClassifier):
+    """Its first fit with a large λ kills its process, if ``SKFAIRGRAPH_TEST_DEATH`` is set."""
+
+    def fit(self, G, y):
+        grave = os.environ.get("SKFAIRGRAPH_TEST_DEATH")
+        if grave and self.lam == 10 and not os.path.exists(grave):
+            open(grave, "w").close()
+            os._exit(1)
+        return super().fit(G, y)
+
+
+@pytest.mark.parametrize("kind", ["search", "compare"])
+def test_the_scores_survive_the_death_of_a_worker(client, tmp_path, kind):
+    def run(n_jobs):
+        models = [Mortal(lam=lam, max_epochs=20, random_state=0) for lam in (0.1, 10, 1)]
+        if kind == "compare":
+            return compare(models, G, y, n_jobs=n_jobs, verbose=False).accuracy
+        search = GridSearchCV(Pipeline([("clf", models[0])]), {"clf": models}, refit=False)
+        search.set_params(n_jobs=n_jobs, error_score="raise")
+        return search.fit(G, y).cv_results_["mean_test_score"]
+
+    client.wait_for_workers(2)
+    grave = str(tmp_path / "died")
+    client.run(lambda: os.environ.update(SKFAIRGRAPH_TEST_DEATH=grave))
+    with on_cluster(G) if kind == "search" else joblib.parallel_config(backend="dask"):
+        scores = run(-1)
+    assert os.path.exists(grave)
+    assert_array_equal(scores, run(1))
