@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+os.environ.setdefault("MPLBACKEND", "Agg")
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores already
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -21,9 +21,11 @@ _HOMES = {
     "NodeFeatures": "._methods.node_features",
     "OnFeatures": "._methods.on_features",
     "compare": "._compare",
+    "load_model": "._model_file",
     "on_cluster": "._cluster",
+    "save_model": "._model_file",
 }
-_SUBPACKAGES = ("datasets", "exceptions", "metrics")
+_SUBPACKAGES = ("datasets", "exceptions", "metrics", "plot")
 
 __all__ = list(_HOMES)
 

@@ -37,7 +37,7 @@ def on_cluster(G: Graph, client: Any = None) -> AbstractContextManager[Any]:
     class Backend(DaskDistributedBackend):
         def start_call(self) -> None:
             super().start_call()
-            self.call_data_futures = None  # scatter nothing: small arguments go with their task
+            self.call_data_futures: Any = None  # scatter nothing: the rest goes with its task
 
         def stop_call(self) -> None:
             self.call_data_futures = {}

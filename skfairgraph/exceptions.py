@@ -15,3 +15,7 @@ class UndefinedRateWarning(UserWarning):
 
 class GapNotMetWarning(UserWarning):
     """No candidate kept its gaps within ``max_gap``, so the closest was taken."""
+
+
+class TableWarning(UserWarning):
+    """Something in a user's table was read in a way that its owner should know of."""

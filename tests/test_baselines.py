@@ -141,10 +141,12 @@ def test_nifty_views_without_noise():
 
 
 def test_nifty_lowers_counterfactual_unfairness():
-    graph, labels = make_biased_graph(800, base_rate_gap=0.4, include_s=True, random_state=0)
+    graph, labels = make_biased_graph(
+        800, base_rate_gap=0.4, group_signal=0, include_s=True, random_state=0
+    )
     nifty, plain = NIFTYClassifier(random_state=0), FairGNNClassifier(**PLAIN)
     ours, usual = (counterfactual_unfairness(m.fit(graph, labels), graph) for m in (nifty, plain))
-    assert ours < usual
+    assert ours < usual / 2
     with pytest.raises(ValueError, match="needs s as a column"):
         NIFTYClassifier(shift_proxies=False).fit(*make_biased_graph(50, random_state=0))
 

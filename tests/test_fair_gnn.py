@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 import torch
 from helpers import PATH_EDGES, PATH_X, PATH_Y, path_graph, points
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
@@ -230,3 +232,18 @@ def test_verbose_shows_progress(capsys):
     assert capsys.readouterr().err == ""
     quick(verbose=True).fit(G, y)
     assert "20/20" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.ConstantPredictionWarning")
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.integers(0, 2**16), st.sampled_from(ENCODERS), st.integers(1, 2))
+def test_renumbering_the_nodes_renumbers_the_results(seed, encoder, n_layers):
+    graph, labels = make_biased_graph(80, random_state=seed)
+    order = np.random.default_rng(seed).permutation(80)
+    renumbered, new_numbers = graph.subgraph(order), np.argsort(order)
+    model = quick(encoder, n_layers=n_layers, dropout=0, penalty="train", max_epochs=2)
+    expected = model.fit(graph, labels).predict_proba(graph)[order]
+    assert_allclose(model.predict_proba(renumbered), expected, atol=1e-5)
+    assert_allclose(
+        model.fit(renumbered[new_numbers], labels).predict_proba(renumbered), expected, atol=5e-3
+    )

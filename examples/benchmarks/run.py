@@ -9,6 +9,7 @@ import pandas as pd
 SUITES = {
     **dict.fromkeys(["core", "shapes", "searches", "baselines"], "fits"),
     "graphair": "graphair_epochs",
+    **dict.fromkeys(["reading", "commands"], "tables"),
     "scale": "scale_up",
     **dict.fromkeys(["estimators", "functions", "generators"], "everything"),
 }

@@ -170,6 +170,7 @@ def heat_maps(study):
     levels = study.pick([step / 10 for step in range(1, 10)], [0.5, 0.9])
     runs = study.run(csbm_run, grid(delta_y=[0.125, 0.5], h_y=levels, h_s=levels, seed=study.seeds))
     from matplotlib.figure import Figure
+
     from skfairgraph.plot import HomophilyHeatmapDisplay
 
     figure, rows = Figure((13, 14), layout="constrained"), []

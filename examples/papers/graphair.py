@@ -148,6 +148,7 @@ def probe(study):
 
 def plots(study):
     from matplotlib.figure import Figure
+
     from skfairgraph.plot import CorrelationDisplay, FrontierDisplay, HomophilyDisplay
 
     for graph in graph_names(study):

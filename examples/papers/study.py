@@ -47,7 +47,7 @@ class Study:
         return quick if self.quick else full
 
     def run(self, function, cases):
-        """A row for each case, with ``function(**case, quick=...)``. Finished ones are not redone."""
+        """A row for each case, with ``function(**case, quick=...)``. None is run twice."""
         store = self.options.runs / f"{function.__name__}{'-quick' * self.quick}.jsonl"
         lines = store.read_text().split("\n") if store.exists() else []
         done = dict(json.loads(line) for line in lines if line.endswith("}]"))  # one may be cut off

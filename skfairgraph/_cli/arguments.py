@@ -1,0 +1,143 @@
+"""The commands and their options."""
+
+import argparse
+from typing import Any, NoReturn
+
+from .. import __version__
+
+METHODS = [
+    "plain",
+    "fair",
+    "fairest",
+    "graphair",
+    "adversarial",
+    "nifty",
+    "edits",
+    "fairvgnn",
+    "fairsin",
+]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"skfairgraph: error: {message}. See {self.prog} --help.\n")
+
+
+def fraction(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1; two points are 0.02")
+    return float(text)
+
+
+def _add_files(command: Any) -> None:
+    add = command.add_argument
+    add("nodes", metavar="NODES", help="a row for each person: CSV, TSV, Excel or Parquet")
+    add("--edges", help="a row for each link: its two ends, and perhaps a weight")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
+    add("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+
+
+def _add_roles(command: Any, *, required: bool) -> None:
+    add = command.add_argument_group("columns").add_argument
+    several = {"metavar": "COLUMN", "action": "append", "default": []}
+    add("--label", metavar="COLUMN", required=required, help="what to predict")
+    add("--sensitive", **several, required=required, help="the groups; repeat it for intersections")
+    add("--id", metavar="COLUMN", help="what the edges refer to; by default, row numbers from 0")
+    add("--positive", metavar="LABEL", help="the outcome that the gaps are about")
+    add("--unlabelled", metavar="LABEL", help="a label that means unlabelled, such as -1")
+    if required:
+        add("--drop", **several, help="leave a column out; may be repeated")
+        add("--categorical", **several, help="read numbers as levels; may be repeated")
+        add("--include-sensitive", action="store_true", help="let the model see the groups")
+        add("--weight", metavar="COLUMN", help="the edges' weight column")
+        add("--directed", action="store_true", help="an edge runs from its first end only")
+        add(
+            "--similarity",
+            type=float,
+            metavar="T",
+            help="without --edges, link similar rows (try 0.9)",
+        )
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="skfairgraph", description="Fair node classification on graphs.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, purpose: str, *, output: str | None = None, required: bool = False
+    ) -> Any:
+        each = commands.add_parser(name, help=purpose, description=purpose)
+        each.add_argument("--json", action="store_true", help="print the result as JSON")
+        each.add_argument("--quiet", action="store_true", help="show no progress bars")
+        if output:
+            each.add_argument("--out", metavar=output, required=required, help="where to write")
+            each.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+        if name in ("fit", "compare", "demo"):
+            each.add_argument("--seed", type=int, default=0, help="fixes the result (default 0)")
+        return each
+
+    fit = command(
+        "fit",
+        "train a fair model; write it, its predictions and a report",
+        output="FOLDER",
+        required=True,
+    )
+    _add_files(fit)
+    _add_roles(fit, required=True)
+    fit.add_argument(
+        "--max-gap", type=fraction, default=0.02, help="the bound on each gap (default 0.02)"
+    )
+    fit.add_argument(
+        "--scoring",
+        choices=["accuracy", "balanced_accuracy"],
+        default="accuracy",
+        help="what to maximise",
+    )
+    fit.add_argument(
+        "--thresholds",
+        action="store_true",
+        help="decide by group, which is unlawful in some settings",
+    )
+
+    predict = command(
+        "predict", "predict for new tables with a saved model", output="FILE", required=True
+    )
+    predict.add_argument(
+        "model", metavar="MODEL", help="the folder that fit wrote, or its model.skops"
+    )
+    _add_files(predict)
+
+    audit = command(
+        "audit", "measure the gaps of a saved model, or of any predictions", output="HTML"
+    )
+    _add_files(audit)
+    _add_roles(audit, required=False)
+    source = audit.add_mutually_exclusive_group()
+    source.add_argument("--model", help="the folder that fit wrote, or its model.skops")
+    source.add_argument(
+        "--predictions", metavar="FILE", help="matched to NODES by --id, or else row by row"
+    )
+    audit.add_argument(
+        "--column", default="prediction", help="the predictions' column, in that file or in NODES"
+    )
+
+    compare = command("compare", "cross-validate several methods", output="CSV")
+    _add_files(compare)
+    _add_roles(compare, required=True)
+    compare.add_argument(
+        "--methods",
+        nargs="+",
+        choices=METHODS,
+        default=METHODS[:3],
+        metavar="METHOD",
+        help=", ".join(METHODS),
+    )
+    compare.add_argument(
+        "--encoder", choices=["gcn", "gin", "sage"], default="sage", help="the backbone"
+    )
+    compare.add_argument("--folds", type=int, default=5)
+    compare.add_argument("--jobs", type=int, default=1, help="fits to run in parallel")
+
+    command("demo", "a plain and a fair GNN side by side, on a synthetic graph")
+    return parser

@@ -1,0 +1,65 @@
+"""From the options to a graph, and to its positive class."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from .._tables.numbers import TRUTH
+from .._tables.table import fold
+from ..datasets import read_graph
+
+_READING = [
+    "label",
+    "sensitive",
+    "id",
+    "drop",
+    "categorical",
+    "include_sensitive",
+    "unlabelled",
+    "weight",
+    "directed",
+    "similarity",
+    "decimal",
+    "encoding",
+]
+
+
+def read_training_data(options: Namespace) -> Bunch:
+    return read_graph(
+        options.nodes, options.edges, **{name: getattr(options, name) for name in _READING}
+    )
+
+
+def read_for_model(options: Namespace, saved: Bunch) -> Bunch:
+    if getattr(saved.model, "has_edges_", False) and not (
+        options.edges or saved.encoder.similarity
+    ):
+        raise ValueError(
+            "This model was fitted with edges, and needs them to predict. Pass --edges."
+        )
+    formats = {"decimal": options.decimal, "encoding": options.encoding}
+    return read_graph(options.nodes, options.edges, encoder=saved.encoder, **formats)
+
+
+def positive_label(labels: Any, given: str | None) -> Any:
+    """The class that the user named, or that is plainly positive; None for more than two."""
+    by_text = {fold(str(each)): each for each in np.unique(labels).tolist()}
+    if given is not None:
+        if fold(given) not in by_text:
+            raise ValueError(
+                f"--positive {given} is not one of the labels {list(by_text.values())}."
+            )
+        return by_text[fold(given)]
+    if len(by_text) > 2:
+        return None
+    meanings = {
+        {**TRUTH, "1": 1, "0": 0, "-1": 0}.get(text): each for text, each in by_text.items()
+    }
+    if set(meanings) != {0, 1}:
+        raise ValueError(
+            f"Which of the labels {list(by_text.values())} is the outcome that the gaps are about? "
+            "Name it with --positive."
+        )
+    return meanings[1]

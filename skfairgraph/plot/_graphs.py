@@ -1,0 +1,155 @@
+"""Plots of graphs, before and after an edit."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from .._graph import Graph, as_graph
+from .._graph.arrays import dense
+from .._graph.group_columns import group_association
+from .._params import check_values, one_of
+from ..metrics import node_homophily
+from ._display import Display, as_percent, name_rows
+
+
+def _versions(before: Any, after: Any) -> dict[str, Graph]:
+    graph = as_graph(before)
+    if after is not None:
+        return {"before": graph, "after": as_graph(after)}
+    return (
+        {"before": graph} if graph.observed is graph else {"before": graph.observed, "after": graph}
+    )
+
+
+class HomophilyDisplay(Display):
+    """The distribution of the nodes' homophily in s.
+
+    Parameters
+    ----------
+    homophily : dict
+        From a name, such as ``"before"``, to each node's homophily.
+
+    Examples
+    --------
+    >>> from skfairgraph import FairESTTransformer
+    >>> from skfairgraph.datasets import make_biased_graph
+    >>> from skfairgraph.plot import HomophilyDisplay
+    >>> edited = FairESTTransformer().fit_transform(make_biased_graph(200)[0])
+    >>> list(HomophilyDisplay.from_graphs(edited).homophily)
+    ['before', 'after']
+    """
+
+    def __init__(self, homophily: dict[str, np.ndarray]) -> None:
+        self.homophily = homophily
+
+    @classmethod
+    def from_graphs(cls, before: Any, after: Any = None, *, ax: Any = None) -> Self:
+        """Plot one graph or two. An edited graph alone is shown beside its observed version."""
+        return cls(
+            {name: node_homophily(each) for name, each in _versions(before, after).items()}
+        ).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        for name, values in self.homophily.items():
+            values = values[~np.isnan(values)]
+            label = f"{name} (mean {values.mean():.0%})" if len(values) else f"{name} (no edges)"
+            ax.hist(values, bins=np.linspace(-0.025, 1.025, 22), alpha=0.6, label=label)
+        ax.set(xlabel="Share of a node's neighbours in its own group", ylabel="Nodes")
+        as_percent(ax.xaxis)
+        ax.legend()
+
+
+class CorrelationDisplay(Display):
+    """How strongly the columns most related to s are related to it.
+
+    With two groups this is the absolute correlation, and with more the correlation ratio.
+
+    Parameters
+    ----------
+    correlations : pandas.DataFrame
+        A row for each column of X, and a column for each version of the graph.
+    top : int, default=10
+        How many rows to show.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import make_biased_graph
+    >>> from skfairgraph.plot import CorrelationDisplay
+    >>> G, _ = make_biased_graph(200, include_s=True, random_state=0)
+    >>> CorrelationDisplay.from_graphs(G).correlations["before"].idxmax()
+    's'
+    """
+
+    def __init__(self, correlations: pd.DataFrame, *, top: int = 10) -> None:
+        self.correlations, self.top = correlations, top
+
+    @classmethod
+    def from_graphs(
+        cls,
+        before: Any,
+        after: Any = None,
+        *,
+        method: str = "pearson",
+        top: int = 10,
+        ax: Any = None,
+    ) -> Self:
+        """As :meth:`HomophilyDisplay.from_graphs`; ``method`` is ``"pearson"`` or ``"spearman"``.
+
+        Both versions are held against the observed groups: it is those that a model could leak.
+        """
+        check_values(cls.__name__, {"method": one_of("pearson", "spearman")}, {"method": method})
+        columns = {}
+        for name, graph in _versions(before, after).items():
+            groups = graph.observed.groups
+            if groups is None:
+                raise ValueError("The graph has no groups to relate its columns to.")
+            X = rankdata(dense(graph.X), axis=0) if method == "spearman" else graph.X
+            columns[name] = pd.Series(group_association(X, groups), graph.feature_names).fillna(0)
+        return cls(pd.DataFrame(columns), top=top).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        table = self.correlations.nlargest(self.top, self.correlations.columns[0])
+        height = 0.8 / table.shape[1]
+        for place, (name, values) in enumerate(table.items()):
+            ax.barh(
+                np.arange(len(table)) - 0.4 + (place + 0.5) * height, values, height, label=name
+            )
+        name_rows(ax, table.index)
+        ax.set_xlabel("Correlation with the group")
+        ax.legend()
+
+
+class HomophilyHeatmapDisplay(Display):
+    """A score over a grid of label homophily h_y and group homophily h_s.
+
+    Parameters
+    ----------
+    values : pandas.DataFrame
+        With a row for each h_y and a column for each h_s.
+    name : str, default=""
+        For the colour bar.
+
+    Examples
+    --------
+    >>> from skfairgraph.plot import HomophilyHeatmapDisplay
+    >>> runs = {"h_y": [0.5, 0.5, 0.9], "h_s": [0.9, 0.9, 0.9], "gap": [30, 20, 5]}
+    >>> HomophilyHeatmapDisplay.from_frame(runs, "gap").values[0.9].tolist()
+    [25.0, 5.0]
+    """
+
+    def __init__(self, values: pd.DataFrame, *, name: str = "") -> None:
+        self.values, self.name = values, name
+
+    @classmethod
+    def from_frame(cls, runs: Any, value: str, *, ax: Any = None) -> Self:
+        """Plot the mean of the column ``value`` by the columns ``h_y`` and ``h_s``."""
+        return cls(pd.DataFrame(runs).pivot_table(value, "h_y", "h_s"), name=value).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        image = ax.imshow(self.values, origin="lower", aspect="auto")
+        ax.figure.colorbar(image, ax=ax).set_label(self.name, parse_math=False)
+        ax.set_xticks(range(self.values.shape[1]), [f"{each:g}" for each in self.values.columns])
+        ax.set_yticks(range(len(self.values)), [f"{each:g}" for each in self.values.index])
+        ax.set(xlabel="Group homophily $h_s$", ylabel="Label homophily $h_y$")
