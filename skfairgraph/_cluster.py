@@ -29,8 +29,15 @@ def on_cluster(G: Graph, client: Any = None) -> AbstractContextManager[Any]:
 
     Examples
     --------
-    >>> with on_cluster(G, client):  # doctest: +SKIP
-    ...     GridSearchCV(pipeline, grid, n_jobs=-1).fit(G, y)
+    >>> from distributed import Client
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from skfairgraph import FairGNNClassifier, on_cluster
+    >>> from skfairgraph.datasets import make_biased_graph
+    >>> G, y = make_biased_graph(400, random_state=0)
+    >>> with Client(n_workers=1, host="127.0.0.1", dashboard_address=None), on_cluster(G):
+    ...     scores = cross_val_score(FairGNNClassifier(), G, y, cv=2, n_jobs=-1)
+    >>> len(scores)
+    2
     """
     from joblib._dask import DaskDistributedBackend  # private; the cluster tests guard this use
 

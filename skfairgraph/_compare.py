@@ -75,7 +75,11 @@ def compare(
     ['plain', 'fair', 'majority']
     """
     rule = integer(1) | Rule("a list", lambda value: isinstance(value, Iterable)) | NONE
-    check_values("compare", {"seeds": rule}, {"seeds": seeds})
+    splits = Rule(
+        "a splitter or a list of folds",
+        lambda value: isinstance(value, Iterable) or hasattr(value, "split"),
+    )
+    check_values("compare", {"seeds": rule, "cv": integer(2) | splits}, {"seeds": seeds, "cv": cv})
     graph = as_graph(G)
     labels = read_node_labels(y, graph)
     in_play = labels.known
@@ -85,7 +89,7 @@ def compare(
         held_out = rows[in_play[rows]]
         in_play[rows] = False
 
-    if isinstance(cv, int):
+    if isinstance(cv, int | np.integer):
         cv = StratifiedKFold(cv, shuffle=True, random_state=0)
     rows = np.flatnonzero(in_play)
     if isinstance(cv, Iterable) or hasattr(cv, "test_fold"):  # these name positions in G

@@ -31,7 +31,18 @@ def save_model(path: str | os.PathLike[str], model: Any, encoder: ColumnEncoder)
 
     Examples
     --------
-    >>> save_model("model.skops", model, data.encoder)  # doctest: +SKIP
+    >>> from tempfile import TemporaryDirectory
+    >>> import pandas as pd
+    >>> from skfairgraph import FairGNNClassifier, load_model, save_model
+    >>> from skfairgraph.datasets import read_graph
+    >>> table = pd.DataFrame({"x": range(8), "s": list("ab") * 4, "y": [0] * 4 + [1] * 4})
+    >>> data = read_graph(table, label="y", sensitive="s")
+    >>> model = FairGNNClassifier(random_state=0).fit(data.graph, data.target)
+    >>> with TemporaryDirectory() as folder:
+    ...     save_model(f"{folder}/model.skops", model, data.encoder)
+    ...     saved = load_model(folder)
+    >>> saved.model.predict(read_graph(table[["x"]][6:], encoder=saved.encoder).graph).tolist()
+    [1, 1]
     """
     content = {"format_version": FORMAT_VERSION, "model": model, "encoder": asdict(encoder)}
     Path(path).write_bytes(skops.io.dumps(content, compression=ZIP_DEFLATED))
@@ -52,8 +63,12 @@ def load_model(path: str | os.PathLike[str]) -> Bunch:
 
     Examples
     --------
-    >>> saved = load_model("run")  # doctest: +SKIP
-    >>> saved.model.predict(read_graph("new.csv", encoder=saved.encoder).graph)  # doctest: +SKIP
+    >>> from skfairgraph import load_model
+    >>> load_model("no such run")
+    Traceback (most recent call last):
+    FileNotFoundError: [Errno 2] No such file or directory: 'no such run'
+
+    :func:`save_model` shows a round trip.
     """
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     data = file.read_bytes()

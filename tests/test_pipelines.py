@@ -1,5 +1,6 @@
 """Graphs through scikit-learn's pipelines, searches and wrappers."""
 
+import joblib
 import numpy as np
 import pytest
 import sklearn
@@ -8,6 +9,7 @@ from sklearn import model_selection
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -15,7 +17,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph, NodeFeatures, OnFeatures
+from skfairgraph import (
+    FairESTTransformer,
+    FairGNNClassifier,
+    Graph,
+    GraphairTransformer,
+    NodeFeatures,
+    OnFeatures,
+)
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.metrics import fairness_scores
 
@@ -124,3 +133,22 @@ def test_node_features_average_over_hops():
     table = step.fit_transform(G[:9])
     assert_allclose(table, np.hstack([G.X, mean @ G.X, mean @ mean @ G.X])[:9], atol=1e-5)
     assert table.columns[[0, 8, 23]].tolist() == ["x0", "x0_hop1", "x7_hop2"]
+
+
+def test_the_other_ways_to_split_a_graph():
+    halving = model_selection.HalvingGridSearchCV(CLASSIFIER, {"lam": [0, 1]}, cv=2, random_state=0)
+    assert halving.fit(G, y).score(G, y) > 0.6
+    assert np.mean(model_selection.cross_val_predict(CLASSIFIER, G, y, cv=2) == y) > 0.6
+    _, _, scores = model_selection.learning_curve(CLASSIFIER, G, y, cv=2, train_sizes=[0.8, 1.0])
+    assert scores.mean() > 0.6
+    train, test = model_selection.train_test_split(G, random_state=0)
+    assert sorted([*train.nodes, *test.nodes]) == list(range(400))
+
+
+def test_threads_that_share_a_graph_give_the_serial_scores():
+    embed = GraphairTransformer(warmup_epochs=1, max_epochs=1, random_state=0)
+    steps = {"embed": [embed, "passthrough"], "clf__encoder": ["gcn", "sage"]}
+    search = GridSearchCV(Pipeline([("embed", embed), ("clf", CLASSIFIER)]), steps, cv=2)
+    with joblib.parallel_config("threading", n_jobs=4):
+        threaded = search.fit(Graph(*G), y).cv_results_["mean_test_score"]
+    assert_array_equal(threaded, search.fit(Graph(*G), y).cv_results_["mean_test_score"])

@@ -1,7 +1,10 @@
 """Reproduce "Revisiting the Role of Homophily in Fair Graph Representation Learning"."""
 
+from functools import partial
+
 import numpy as np
 import published
+from authors_encoder import AuthorsEncoder
 from scipy.stats import norm
 from sklearn.pipeline import make_pipeline
 from study import (
@@ -52,6 +55,8 @@ def make_model(method, encoder, settings, seed, quick):
         classifier = sfg.FairGNNClassifier(encoder, lam=0, **PAPER, **shared)
         return make_pipeline(sfg.EDITSTransformer(**settings, **shared), classifier)
     settings = {"lam": 0, **settings}
+    if settings.pop("authors_encoder", False):
+        encoder = partial(AuthorsEncoder, encoder)
     steps = (
         [sfg.FairESTTransformer(settings.pop("k"), random_state=seed)] if "k" in settings else []
     )
@@ -93,6 +98,45 @@ def table_1(study):
 
 def ablation(study):
     beside_the_paper(study, "fairest-ablation", ["Edit only", "Loss only"])
+
+
+def bail_differences(study):
+    """Undo our departures one at a time, in the Bail cells that are far from the published ones."""
+    # Balanced class weights turn off the correction of the class priors.
+    theirs = {"authors_encoder": [True], "class_weight": ["balanced"]}
+    trials = [
+        *(("Vanilla", each, "the authors' input", grid(**theirs)) for each in ("gcn", "gin")),
+        *(
+            ("FairEST", each, "the authors' input", grid(**theirs, k=[0, 2], lam=[1]))
+            for each in ("gcn", "gin")
+        ),
+        *(
+            ("FairEST", each, "tuned on all seeds", grid(k=range(4), lam=[1, 10]))
+            for each in ("gcn", "gin")
+        ),
+        *(
+            ("EDITS", each, "four columns dropped", [{"n_drop": 4}])
+            for each in ("gcn", "gin", "sage")
+        ),
+        *(("FairGNN", each, "α = 4, one layer", [{"n_layers": 1}]) for each in ("gcn", "gin")),
+        ("NIFTY", "sage", "only the column flips", [{"shift_proxies": False}]),
+    ]
+    rows = []
+    for method, encoder, change, choices in study.pick(trials, trials[:1]):
+        cell = {"graph": ["Bail"], "method": [method], "encoder": [encoder], "seed": study.seeds}
+        runs = [study.run(benchmark_run, grid(**cell, settings=[each])) for each in choices]
+        best = max(runs, key=lambda each: (each.val_accuracy - each.val_gaps).mean())
+        figures = published.FAIREST[encoder][method][GRAPHS.index("Bail")]
+        rows.append(
+            {
+                "Encoder": encoder,
+                "Method": method,
+                "Change": change,
+                **summary(best),
+                "Published": figures,
+            }
+        )
+    study.table("fairest-bail-differences", rows)
 
 
 def statistics(study):
@@ -200,5 +244,5 @@ def heat_maps(study):
 
 
 if __name__ == "__main__":
-    parts = statistics, table_1, ablation, sweep_k, noisy_s, heat_maps
+    parts = statistics, table_1, bail_differences, ablation, sweep_k, noisy_s, heat_maps
     Study(__doc__, {part.__name__: part for part in parts})

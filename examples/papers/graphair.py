@@ -58,6 +58,19 @@ def search(study, graph, objective):
     return runs, runs.settings[runs.val_accuracy.idxmax()]
 
 
+def wider_search(study, graph):
+    """One seed on so few nodes picks by luck, so this ranks fewer settings by all the seeds."""
+    settings = grid(alpha=[0.1, 1], encoder=["gcn", "gat"], max_epochs=[10, 50], solver=["sampled"])
+    runs = [
+        study.run(
+            graphair_run,
+            [{"graph": graph, "settings": each, "seed": s, "head_seed": s} for s in study.seeds],
+        )
+        for each in study.pick(settings, [{}])
+    ]
+    return max(runs, key=lambda each: each.val_accuracy.mean())
+
+
 def main_table(study):
     for graph in graph_names(study):
         rows = []
@@ -80,6 +93,9 @@ def main_table(study):
                     for s in study.seeds
                 ]
                 add(objective, name, study.run(graphair_run, cases))
+        widest = wider_search(study, graph)
+        print(graph, widest.settings[0])
+        add("guarded", "tuned on 5 seeds", widest)
         add("", "supervised", study.run(supervised_run, grid(graph=[graph], seed=study.seeds)))
         study.table(f"graphair-{graph.lower()}", rows)
 

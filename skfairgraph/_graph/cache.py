@@ -1,13 +1,14 @@
 """Results that belong to one graph, and go when it goes."""
 
 from collections.abc import Callable, Hashable
-from threading import RLock
+from threading import Lock
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 MAX_ENTRIES = 32
 MAX_BYTES = 2**30
+_ABSENT: Any = object()
 
 
 class Cache:
@@ -15,7 +16,7 @@ class Cache:
 
     def __init__(self) -> None:
         self._entries: dict[Hashable, Any] = {}
-        self._lock = RLock()
+        self._lock = Lock()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Cache, ()
@@ -25,12 +26,15 @@ class Cache:
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result for ``key``, which must hold everything that ``compute`` depends on."""
+        value = self._entries.get(key, _ABSENT)
+        if value is _ABSENT:
+            value = compute()  # outside the lock, since it may wait for one that a reader holds
         with self._lock:
-            value = self._entries.pop(key) if key in self._entries else compute()
+            self._entries.pop(key, None)
             self._entries[key] = value
             while len(self._entries) > 1 and self._is_full():
                 del self._entries[next(iter(self._entries))]
-            return value
+        return value
 
     @property
     def nbytes(self) -> int:

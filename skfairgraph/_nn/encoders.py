@@ -191,9 +191,8 @@ class UserEncoder(nn.Module):
                 "A custom encoder reads dense features, and X is wide and sparse. Reduce it "
                 "first with OnFeatures(TruncatedSVD(...)), or use a built-in encoder."
             )
-        edge_index = torch.stack([edges.pattern.columns, edges.pattern.rows]).long()
         weights = {"edge_weight": edges.values} if self.takes_weights else {}
-        return self.model(x, edge_index, **weights).index_select(0, targets)
+        return self.model(x, edges.pattern.edge_index, **weights).index_select(0, targets)
 
 
 ENCODERS: dict[str, type[Encoder]] = {

@@ -36,6 +36,11 @@ class Pattern:
         return torch.repeat_interleave(self.indptr.diff())
 
     @cached_property
+    def edge_index(self) -> Tensor:
+        """The entries as PyG's edges, from column to row."""
+        return torch.stack([self.columns, self.rows]).long()
+
+    @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transposed pattern, and the entry of this one that each of its entries is."""
         columns = self.columns.cpu().numpy()

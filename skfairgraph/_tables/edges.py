@@ -1,9 +1,12 @@
 """An edge list, with or without a header."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from .files import Rows, Start, read_table
@@ -24,7 +27,7 @@ _KNOWN_NAMES = {*_WEIGHTS, *sum(_ENDS, ())}
 
 def read_edges(
     source: Any,
-    ids: np.ndarray,
+    ids: pa.Array,
     *,
     by_number: bool,
     weight: str | None,
@@ -32,7 +35,7 @@ def read_edges(
     **options: Any,
 ) -> Any:
     """The adjacency of an edge table whose ends are ``ids``, or row numbers if ``by_number``."""
-    comments = not (ids.dtype == object and any(each.startswith("#") for each in ids))
+    comments = pa.types.is_integer(ids.type) or not pc.any(pc.starts_with(ids, "#")).as_py()
     table = read_table(source, "edges", _StartFinder(ids), comments=comments, **options)
     if not (len(table) or any(table.names)):
         raise ValueError(f"{table.source} is empty. For a graph without edges, leave it out.")
@@ -43,7 +46,8 @@ def read_edges(
     problem = "is not an id in the nodes table. Add that node, or remove its edges."
     if by_number:
         problem = f"is not a row number from 0 to {len(ids) - 1}. If the edges use ids, pass id=."
-    rows = tuple(find_rows(table, column, ids, problem) for column in ends)
+    with ThreadPoolExecutor() as pool:  # Arrow lets go of the interpreter while it looks up
+        rows = tuple(pool.map(lambda column: find_rows(table, column, ids, problem), ends))
     if by_number and min(each.min() for each in rows) > 0:
         notes.append("The edges are read as row numbers from 0, and none of them is 0.")
     notes.extend(table.notes)
@@ -54,9 +58,9 @@ def read_edges(
 class _StartFinder:
     """Finds the first edge. An unknown id there is an error to report, and no header to skip."""
 
-    def __init__(self, ids: np.ndarray) -> None:
-        self.texts = set(ids) if ids.dtype == object else set()
-        self.shapes = {re.sub(r"\d+", "0", each) for each in ids[:1000].astype(str)}
+    def __init__(self, ids: pa.Array) -> None:
+        self.texts = set() if pa.types.is_integer(ids.type) else set(ids.to_numpy(False))
+        self.shapes = {re.sub(r"\d+", "0", str(each)) for each in ids[:200].to_pylist()}
 
     def _could_be_id(self, cell: str) -> bool:
         cell = canonical(cell)

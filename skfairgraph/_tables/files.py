@@ -113,7 +113,7 @@ def _from_text(path: Path, locate: Locate, comments: bool, encoding: str | None)
         raise ValueError(f"{path} is not text in {' or '.join(encodings)}. Save it as UTF-8.")
     if comments and "#" in text:
         text = re.sub(r"(?<![^\r\n])[ \t]*#[^\r\n]*|[ \t]+#[ \t][^\r\n]*", "", text)
-    top = text[:_TOP_CHARACTERS]
+    top = "".join(islice(io.StringIO(text[:_TOP_CHARACTERS], None), 4 * _TOP_ROWS))
     starts = {each: locate(list(islice(_records(top, each), _TOP_ROWS))) for each in _DELIMITERS}
     delimiter = max(starts, key=lambda each: starts[each].fit)
     start = starts[delimiter]
@@ -145,26 +145,30 @@ def _parse(
 ) -> tuple[list[pa.Array], np.ndarray]:
     """The columns from ``first_row`` on, and the rows' numbers."""
     ragged: dict[int, list[str]] = {}
+    content, names, has_quotes = (text or "\n").encode(), list(map(str, range(width))), '"' in text
 
     def keep_aside(row: Any) -> str:
         ragged[row.number] = next(_records(row.text, delimiter), [])
         return "skip"
 
-    names = [str(place) for place in range(width)]
-    parsed = arrow_csv.read_csv(
-        pa.BufferReader((text or "\n").encode()),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
-        arrow_csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=keep_aside,
-        ),
-        arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
-    )
+    def parse(handler: Any) -> pa.Table:
+        layout = {"newlines_in_values": has_quotes, "ignore_empty_lines": False}
+        return arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(column_names=names, use_threads=handler is None),
+            arrow_csv.ParseOptions(delimiter=delimiter, invalid_row_handler=handler, **layout),
+            arrow_csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+
+    try:
+        parsed = parse(None)
+    except pa.ArrowInvalid:  # only a single thread knows the numbers of the ragged rows
+        parsed = parse(keep_aside)
     numbers = np.arange(1, len(parsed) + len(ragged) + 1)
-    numbers = np.delete(numbers, np.array(list(ragged), dtype=int) - 1)
-    n_above = np.count_nonzero(numbers <= first_row)
+    numbers = np.delete(numbers, np.array(list(ragged)) - 1) if ragged else numbers
+    n_above = numbers.searchsorted(first_row, side="right")
     columns, numbers = (
         [each.combine_chunks()[n_above:] for each in parsed.columns],
         numbers[n_above:],
@@ -185,7 +189,10 @@ def _parse(
         extras = (pa.array([cells[place] for cells in ragged.values()]) for place in range(width))
         columns = [pa.concat_arrays(pair).take(order) for pair in zip(columns, extras, strict=True)]
         numbers = numbers[order]
-    return [tidy(each) for each in columns], numbers
+    may_be_padded = ragged or has_quotes or not text.isascii()
+    if may_be_padded or any(each in text for each in " \t" if each != delimiter):
+        columns = [tidy(each) for each in columns]
+    return columns, numbers
 
 
 def _drop_filler(table: Table) -> None:

@@ -1,78 +1,75 @@
 """Ids, which never pass through floats, and the rows that they name."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .table import Table
 
-_FLOAT = re.compile(r"[+-]?\d+([.,]0*|[.,]\d+[eE]\+?\d+|[eE]\+\d+)")
+_FLOAT = r"[+-]?\d{1,30}([.,]0*|[.,]\d+[eE]\+?\d\d?|[eE]\+\d\d?)"
+_ROUNDED = r"^(\d[.,]\d+[eE]\+?(1[6-9]|[2-9]\d)|9[.,]\d+[eE]\+?15|\d{16,}\.0)$"
 _EXACT = 2**53
 
 
 def canonical(text: str) -> str:
     """12 for "12.0" and "1.2e+01", as some programs write whole numbers; else the text."""
-    if _FLOAT.fullmatch(text) and len(text) < 40 and not re.search(r"[eE]\+?\d{3}", text):
+    if re.fullmatch(_FLOAT, text):
         number = Decimal(text.replace(",", "."))
         if number == number.to_integral_value() and abs(number) < _EXACT:
             return str(int(number))
     return text
 
 
-def _read(table: Table, column: int, like: np.ndarray | None) -> np.ndarray:
-    """Integers where the ids are, and else text. ``like`` are the ids to match."""
-    cells = table.columns[column]
-    may_be_integers = like is None or like.dtype == np.int64
-    if may_be_integers and pa.types.is_signed_integer(cells.type) and not cells.null_count:
-        return cells.to_numpy().astype(np.int64, copy=False)
+def _checked_text(table: Table, column: int) -> pa.Array:
     text = table.text(column)
-    if like is None:  # 007 is text, and is not 7
-        may_be_integers = pc.all(pc.match_substring_regex(text, r"^(0|-?[1-9]\d*)$")).as_py()
-    if may_be_integers:
-        try:
-            return text.cast(pa.int64()).to_numpy()
-        except pa.ArrowInvalid:
-            pass
+    for problem, found in [
+        ("is blank. Every row needs its id.", pc.equal(text, "")),
+        ("is a long id, rounded. Save the ids as text.", pc.match_substring_regex(text, _ROUNDED)),
+    ]:
+        if pc.any(found).as_py():
+            table.fail(pc.index(found, True).as_py(), column, problem)
+    if not pc.any(pc.match_substring_regex(text, f"^{_FLOAT}$")).as_py():
+        return text
     codes, texts = table.distinct(column)
-    texts = texts.map(canonical).astype(object)
-    problems = {
-        "is blank. Every row needs its id.": texts == "",
-        "is a long id, rounded. Save the ids as text.": texts.str.fullmatch(
-            r"\d[.,]\d+[eE]\+?(1[5-9]|[2-9]\d)|\d{16,}\.0"
-        ),
-    }
-    for problem, found in problems.items():
-        if found.any():
-            table.fail(found.to_numpy(dtype=bool)[codes].argmax(), column, problem)
-    if like is None and texts.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
-        return texts.to_numpy().astype(np.int64)[codes]
-    return texts.to_numpy()[codes]
+    return pa.array(map(canonical, texts), pa.string()).take(codes)
 
 
-def read_ids(table: Table, column: int) -> np.ndarray:
-    ids = _read(table, column, None)
-    repeated = pd.Index(ids).duplicated()
-    if repeated.any():
-        first = table.rows[(ids == ids[repeated.argmax()]).argmax()]
-        table.fail(repeated.argmax(), column, f"is repeated: it is also the id in row {first}.")
+def read_ids(table: Table, column: int) -> pa.Array:
+    """Distinct ids: integers where all are written as integers, and else text. 007 is not 7."""
+    ids = _checked_text(table, column)
+    with suppress(pa.ArrowInvalid):
+        integers = ids.cast(pa.int64())
+        ids = integers if integers.cast(pa.string()).equals(ids) else ids
+    firsts = pc.index_in(ids, ids).to_numpy()
+    row = (firsts != np.arange(len(ids))).argmax()
+    if row:
+        table.fail(row, column, f"is repeated: it is also the id in row {table.rows[firsts[row]]}.")
     return ids
 
 
-def find_rows(table: Table, column: int, ids: np.ndarray, problem: str) -> np.ndarray:
+def find_rows(table: Table, column: int, ids: pa.Array, problem: str) -> np.ndarray:
     """The position in ``ids`` of each cell. ``problem`` says what is wrong with one not there."""
-    named = _read(table, column, ids)
-    if named.dtype != ids.dtype:
-        named, ids = named.astype(str).astype(object), ids.astype(str).astype(object)
-    if ids.dtype == np.int64 and ids.min() >= 0 and ids.max() < 16 * len(ids):
-        lookup = np.full(ids.max() + 3, -1, dtype=np.int32)  # with a miss at either end
-        lookup[ids + 1] = np.arange(len(ids))
-        rows = lookup.take(named + 1, mode="clip")
-    else:
-        rows = pd.Index(ids, dtype=ids.dtype).get_indexer(pd.Index(named, dtype=ids.dtype))
-    if len(rows) and rows.min() < 0:
+    cells = table.columns[column]
+    with suppress(pa.ArrowInvalid):  # the quick way, for cells that are exactly ids
+        if not pa.types.is_floating(cells.type):
+            rows = _positions(cells.cast(ids.type), ids)
+            if not (rows < 0).any():
+                return rows
+    rows = _positions(_checked_text(table, column), ids.cast(pa.string()))
+    if (rows < 0).any():
         table.fail(rows.argmin(), column, problem)
     return rows
+
+
+def _positions(named: pa.Array, ids: pa.Array) -> np.ndarray:
+    if pa.types.is_integer(ids.type) and not named.null_count:
+        numbers = ids.to_numpy()
+        if numbers.min() >= 0 and numbers.max() < 16 * len(ids):
+            lookup = np.full(numbers.max() + 3, -1, dtype=np.int32)  # with a miss at either end
+            lookup[numbers + 1] = np.arange(len(ids))
+            return lookup.take(named.to_numpy() + 1, mode="clip")
+    return pc.index_in(named, ids).fill_null(-1).to_numpy()

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow.compute as pc
 
 from .numbers import MISSING, read_numbers
 from .table import Table, fold
@@ -19,14 +19,13 @@ def read_levels(table: Table, column: int) -> tuple[np.ndarray, dict[str, str]]:
     """Each cell's code, or -1 if it is empty, and each level's most common spelling by its key."""
     codes, texts = table.distinct(column)
     counts = np.bincount(codes, minlength=len(texts))
-    frame = pd.DataFrame({"key": texts.map(_key), "text": texts, "count": -counts}, dtype=object)
-    levels = (
-        frame[~frame["key"].isin(MISSING)]
-        .sort_values(["key", "count", "text"])
-        .drop_duplicates("key")
-    )
-    recoded = pd.Index(levels["key"]).get_indexer(frame["key"])
-    return recoded[codes], dict(zip(levels["key"], levels["text"], strict=True))
+    keys = [_key(text) for text in texts]
+    levels: dict[str, str] = {}
+    for key, _, text in sorted(zip(keys, -counts, texts, strict=True)):
+        if key not in MISSING:
+            levels.setdefault(key, text)
+    places = {key: place for place, key in enumerate(levels)}
+    return np.array([places.get(key, -1) for key in keys])[codes], levels
 
 
 def read_values(table: Table, column: int, spellings: dict[str, str]) -> np.ndarray:
@@ -35,16 +34,13 @@ def read_values(table: Table, column: int, spellings: dict[str, str]) -> np.ndar
     ``spellings`` has the spelling of each level met so far, and gains those of new levels.
     """
     codes, levels = read_levels(table, column)
-    is_filler = (codes < 0) & (table.text(column).to_numpy(zero_copy_only=False) != "")
+    is_filler = (codes < 0) & (pc.binary_length(table.text(column)).to_numpy() > 0)
     if is_filler.any():
         table.notes.append(
             f"{is_filler.sum():,} cells of {table.names[column]!r}, such as "
             f"{table.text(column)[int(is_filler.argmax())].as_py()!r}, were read as empty."
         )
-    if (
-        not spellings
-        and pd.Series(list(levels), dtype=object).str.fullmatch(r"[-+−]?[\d.,]+(e.*)?").all()
-    ):
+    if not spellings and all(re.fullmatch(r"[-+−]?[\d.,]+(e.*)?", key) for key in levels):
         numbers: Any = read_numbers(table, column, required=True)
         return as_whole(numbers)
     names = [spellings.setdefault(key, " ".join(text.split())) for key, text in levels.items()]

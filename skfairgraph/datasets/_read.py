@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.utils import Bunch
 
 from .._graph import Graph
@@ -132,7 +133,11 @@ def read_graph(
     options: dict[str, Any] = {"decimal": decimal, "encoding": encoding}
     roles = [recipe.label, *recipe.sensitive, *filter(None, [recipe.id])]
     table = read_nodes(nodes, roles + [each["name"] for each in recipe.columns], **options)
-    ids = np.arange(len(table)) if recipe.id is None else read_ids(table, table.find(recipe.id))
+    ids = (
+        pa.array(np.arange(len(table)))
+        if recipe.id is None
+        else read_ids(table, table.find(recipe.id))
+    )
     labels = read_label_column(table, recipe) if table.has(recipe.label) or not is_new else None
     groups = (
         read_group_columns(table, recipe)
@@ -167,7 +172,10 @@ def read_graph(
     elif recipe.similarity is not None and len(X) > 1:
         recipe.scales = recipe.scales or [float(each) or 1.0 for each in X.std(axis=0)]
         A = similarity_graph(X / recipe.scales, recipe.similarity)
-    frame = pd.DataFrame(X, pd.Index(ids, dtype=ids.dtype), recipe.feature_names(), copy=False)
+    node_ids = ids.to_numpy(zero_copy_only=False)
+    frame = pd.DataFrame(
+        X, pd.Index(node_ids, dtype=node_ids.dtype), recipe.feature_names(), copy=False
+    )
     # New data may well hold one group alone, which Graph would refuse.
     graph = Graph(frame, A, directed=recipe.directed).derive(
         lambda data: replace(data, groups=groups)

@@ -57,6 +57,7 @@ class HomophilyDisplay(Display):
             label = f"{name} (mean {values.mean():.0%})" if len(values) else f"{name} (no edges)"
             ax.hist(values, bins=np.linspace(-0.025, 1.025, 22), alpha=0.6, label=label)
         ax.set(xlabel="Share of a node's neighbours in its own group", ylabel="Nodes")
+        ax.margins(y=0.25)  # room for the legend
         as_percent(ax.xaxis)
         ax.legend()
 

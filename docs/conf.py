@@ -1,0 +1,21 @@
+"""Sphinx settings."""
+
+from skfairgraph import __version__
+
+project, release = "skfairgraph", __version__
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
+exclude_patterns = ["_build", "results/*"]
+myst_heading_anchors = 2
+autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator"}
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+html_theme_options = {"page_width": "1200px"}
+
+
+def _skip_routing(app, what, name, member, skip, options):
+    """scikit-learn writes these, with links into its own manual."""
+    return True if name.startswith("set_") and name.endswith(("_request", "_output")) else None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", _skip_routing)

@@ -1,0 +1,28 @@
+"""The GCN and GIN of the published runs on Bail, as a user's own encoder."""
+
+from torch import nn
+from torch_geometric.nn import GINConv, SimpleConv
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
+
+
+class AuthorsEncoder(nn.Module):
+    """Columns in [-1, 1] and not centred; s, the first, is 0 or 1; GIN counts a node twice."""
+
+    def __init__(self, kind, n_features, width):
+        super().__init__()
+        self.kind, self.aggregated = kind, {}
+        norm = [nn.BatchNorm1d(width)] if kind == "gin" else []
+        self.layers = nn.Sequential(nn.Linear(n_features, width), *norm)
+
+    def aggregate(self, x, edge_index):
+        low, high = x.aminmax(dim=0)
+        x = (x - low) / (high - low).clamp(min=1e-12)
+        x[:, 1:] = 2 * x[:, 1:] - 1
+        if self.kind == "gin":
+            return GINConv(nn.Identity(), eps=1.0).to(x.dtype)(x, edge_index)
+        return SimpleConv()(x, *gcn_norm(edge_index, num_nodes=len(x), dtype=x.dtype))
+
+    def forward(self, x, edge_index):
+        if x not in self.aggregated:  # tensors hash by identity
+            self.aggregated[x] = self.aggregate(x, edge_index)
+        return self.layers(self.aggregated[x])

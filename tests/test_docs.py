@@ -1,0 +1,59 @@
+"""The README, the manual and the example scripts run."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import skfairgraph
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.GapNotMetWarning")
+@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.name)
+def test_the_examples_of_a_page_run_in_order(page, capsys):
+    exec("\n".join(python_blocks(page)), {})
+    assert capsys.readouterr().out
+
+
+def test_ci_calls_the_readmes_test_command():
+    (command,) = re.findall(r"^.*pytest.*$", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    assert command in (ROOT / ".ci/run").read_text().splitlines()
+
+
+def test_every_public_name_has_an_example_and_is_in_the_reference():
+    reference = (ROOT / "docs/api.rst").read_text().split()
+    for module in (skfairgraph, skfairgraph.metrics, skfairgraph.datasets, skfairgraph.plot):
+        for name in module.__all__:
+            assert ">>>" in inspect.getdoc(getattr(module, name)), name
+            assert name in reference
+
+
+@pytest.mark.parametrize(
+    ("script", "table"),
+    [("fairest", "fairest-csbm"), ("graphair", "graphair-dpah"), ("beyond", "tuned")],
+)
+def test_the_experiments_in_quick_mode(script, table, tmp_path):
+    command = [sys.executable, ROOT / f"examples/papers/{script}.py", "--quick"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert "±" in (tmp_path / f"build/results/{table}.md").read_text("utf-8")
+    if script == "beyond":  # a second run resumes, and so stores nothing new
+        stores = {file: file.read_text() for file in tmp_path.glob("build/runs/*")}
+        subprocess.run(command, cwd=tmp_path, check=True)
+        assert {file: file.read_text() for file in stores} == stores
+
+
+def test_the_graphair_search_example():
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "examples/search_graphair.py"], text=True
+    )
+    assert printed.count("'embed__alpha': 1") == 2
