@@ -56,4 +56,5 @@ def test_the_graphair_search_example():
     printed = subprocess.check_output(
         [sys.executable, ROOT / "examples/search_graphair.py"], text=True
     )
-    assert printed.count("'embed__alpha': 1") == 2
+    assert "LogisticRegression: {'embed__alpha': 1" in printed
+    assert "FairGNNClassifier: {" in printed

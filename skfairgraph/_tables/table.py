@@ -68,7 +68,7 @@ class Table:
     def take(self, keep: np.ndarray) -> None:
         """Keep only the rows of a mask."""
         if not keep.all():
-            self.columns, self.rows = [each.filter(keep) for each in self.columns], self.rows[keep]
+            self.columns, self.rows = [each.filter(pa.array(keep)) for each in self.columns], self.rows[keep]
 
     def fail(self, row: int | np.integer, column: int, problem: str) -> NoReturn:
         value = self.text(column)[int(row)].as_py()
