@@ -20,7 +20,7 @@ if __name__ == "__main__":
     names = parser.parse_args().suites or list(SUITES)
     if unknown := set(names) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
-    warnings.filterwarnings("ignore", module="skfairgraph|torch")
+    warnings.simplefilter("ignore")  # searches try settings that end constant
     for name in names:
         suite = getattr(import_module(SUITES[name]), name)
         print(f"\n{name}: {suite.__doc__}")

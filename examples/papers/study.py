@@ -56,7 +56,9 @@ class Study:
         results = Parallel(self.options.jobs, return_as="generator")(
             delayed(_quietly)(function, **case, quick=self.quick) for case in todo.values()
         )
-        for result, key in zip(tqdm(results, function.__name__, len(todo), disable=not todo), todo, strict=True):
+        for result, key in zip(
+            tqdm(results, function.__name__, len(todo), disable=not todo), todo, strict=True
+        ):
             done[key] = result
             with store.open("a") as file:
                 file.write("\n" + json.dumps([key, result]))

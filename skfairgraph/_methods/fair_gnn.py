@@ -158,7 +158,7 @@ class FairGNNClassifier(NetworkClassifier):
     def _make_epoch(self, training: Training) -> Epoch:
         network, task = training.network, training.task
         optimiser = Adam(network.parameters(), self.learning_rate, self.weight_decay)
-        next_batch = training.labelled_batches()
+        next_batch, device = training.labelled_batches(), training.reader.device
         if self.sparsity and not callable(self.encoder):
             lasso = group_lasso(next_batch().batch.x, self.sparsity / len(task.train) ** 0.5)
             optimiser.penalise(network.encoder.input_layer.weight, lasso)
@@ -167,7 +167,7 @@ class FairGNNClassifier(NetworkClassifier):
         if self._is_penalised(task):
             penalty = (graph_penalty if self.penalty == "graph" else train_penalty)(training)
 
-        # The gradient at the logits is worked out in NumPy, which costs less than autograd.
+        # The gradient at the logits is compiled, which costs less than autograd.
         def epoch(number: int) -> dict[str, Any]:
             # Full pressure on an untrained model can hold it at a constant.
             lam = self.lam * min(1, (number + 1) / n_rising)
@@ -177,18 +177,15 @@ class FairGNNClassifier(NetworkClassifier):
                 if penalty is not None and penalty.next_batch is not None:
                     logits, start = network.forward_both(batch, penalty.next_batch()), n_labelled
                 else:
-                    logits = network(batch)
+                    logits = network.forward(batch)
                 probabilities = logits.detach().softmax(dim=0).numpy(force=True)
-                slope = np.zeros_like(probabilities)
-                slope[:, :n_labelled] = cross_entropy_gradient(
-                    probabilities[:, :n_labelled], training.targets[part]
-                )
+                slope = cross_entropy_gradient(probabilities, training.targets[part])
                 if penalty is not None:
                     gaps, push = penalty.measure(
                         np.ascontiguousarray(probabilities[:, start:]), part
                     )
                     slope[:, start:] += lam * push
-                optimiser.step(logits, torch.as_tensor(slope, device=logits.device))
+                optimiser.step(logits, torch.from_numpy(slope).to(device))
             return {
                 "loss": cross_entropy(logits.detach()[:, :n_labelled], targets),
                 "penalty": gaps,

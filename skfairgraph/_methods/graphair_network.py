@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from .._nn.batches import Batch, Block
@@ -12,6 +13,7 @@ from .._nn.sparse import SparseMatrix
 from .graphair_views import relaxed_bernoulli
 
 N_LAYERS = 2
+_CELLS_AT_ONCE = 2**20
 
 
 def on_graph(x: Any, block: Block) -> Batch:
@@ -39,11 +41,21 @@ class Augmenter(nn.Module):
 
     def mask(self, z: Tensor, x: Any) -> tuple[Any, Tensor]:
         """The masked features, and their mean squared distance from x."""
-        is_sparse = isinstance(x, SparseMatrix)
-        values = x.values if is_sparse else x
-        kept = values * self.draw_mask(z, x)
-        error = nn.functional.mse_loss(kept, values, reduction="sum") / max(values.numel(), 1)
-        return SparseMatrix(x.pattern, kept) if is_sparse else kept, error
+        if isinstance(x, SparseMatrix):
+            kept = x.values * self.draw_mask(z, x)
+            return SparseMatrix(x.pattern, kept), _squared_error(kept, x.values) / max(len(kept), 1)
+        # In parts that fit a CPU's cache, or a node would cost more in a larger graph.
+        step = len(x) if x.is_cuda else max(1, _CELLS_AT_ONCE // x.shape[1])
+        parts = [
+            (own * self.draw_mask(some, own), own)
+            for some, own in zip(z.split(step), x.split(step), strict=True)
+        ]
+        error = torch.stack([_squared_error(*pair) for pair in parts]).sum() / x.numel()
+        return torch.cat([kept for kept, _ in parts]), error
+
+
+def _squared_error(kept: Tensor, values: Tensor) -> Tensor:
+    return nn.functional.mse_loss(kept, values, reduction="sum")
 
 
 class GraphairNetwork(nn.Module):

@@ -36,9 +36,9 @@ def relaxed_bernoulli(chances: Tensor, noise: Tensor | None = None) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class _Normalised:
-    """D^-1/2 A D^-1/2 as a product, which spares a pass over the entries of A."""
+    """D^-1/2 A D^-1/2 as a product, which spares the passes over a dense A."""
 
-    adjacency: Any
+    adjacency: Tensor
     factors: Tensor
 
     def __matmul__(self, h: Tensor) -> Tensor:
@@ -50,12 +50,18 @@ class _Normalised:
 
 def make_block(adjacency: Any, operator: str) -> Block:
     """The block of a whole graph, from its incoming adjacency with loops, dense or sparse."""
-    is_dense = isinstance(adjacency, Tensor)
-    degrees = adjacency.sum(dim=1) if is_dense else adjacency.pattern.row_sums(adjacency.values)
-    matrix = (
-        _Normalised(adjacency, degrees.rsqrt().unsqueeze(1)) if operator == "gcn" else adjacency
-    )
-    return Block(matrix, torch.arange(len(degrees), device=degrees.device))
+    if isinstance(adjacency, Tensor):
+        targets = torch.arange(len(adjacency), device=adjacency.device)
+        return Block(_Normalised(adjacency, adjacency.sum(dim=1, keepdim=True).rsqrt()), targets)
+    pattern, values = adjacency.pattern, adjacency.values
+    if operator == "gcn":
+        factors = pattern.row_sums(values).rsqrt()
+        values = (
+            values
+            * factors.index_select(0, pattern.rows)
+            * factors.index_select(0, pattern.columns)
+        )
+    return Block(SparseMatrix(pattern, values), torch.arange(pattern.n_rows, device=values.device))
 
 
 class Pairs:

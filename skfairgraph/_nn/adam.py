@@ -24,7 +24,7 @@ class Adam:
         self._weights = [each.data for each in self.parameters]
         self._means = [torch.zeros_like(each) for each in self._weights]
         self._squares = [torch.zeros_like(each) for each in self._weights]
-        self._n_steps = self._weights[0].new_zeros(())
+        self._n_steps, self._one = self._weights[0].new_zeros(()), self._weights[0].new_ones(())
         self._penalties: list[tuple[int, Callable[[Tensor, Tensor], Tensor]]] = []
 
     def penalise(self, parameter: Tensor, add_to: Callable[[Tensor, Tensor], Tensor]) -> None:
@@ -58,7 +58,7 @@ class Adam:
             self._means,
             self._squares,
             [],
-            [self._n_steps.add_(1)] * len(gradients),
+            [self._n_steps.add_(self._one)] * len(gradients),
             lr=self.learning_rate,
             beta1=0.9,
             beta2=0.999,

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 TEMPERATURE = 0.07
 _CELLS_AT_ONCE = {"cpu": 2**19}  # fits a CPU's cache; a GPU wants far more
@@ -19,16 +18,21 @@ def info_nce(first: Tensor, second: Tensor, negatives: Tensor | None = None) -> 
     n_nodes = len(first)
     if negatives is None:
         negatives = torch.arange(n_nodes, device=first.device)
-    views = functional.normalize(torch.cat([first, second]), dim=1)
+    first, second = _unit_length(first), _unit_length(second)
+    views = torch.cat([first, second])
     # Every similarity is counted from its maximum, 1, so that no exponential overflows.
-    agreement = ((views[:n_nodes] * views[n_nodes:]).sum(dim=1).repeat(2) - 1) / TEMPERATURE
+    agreement = (torch.linalg.vecdot(first, second).repeat(2) - 1) / TEMPERATURE
     own = negatives.new_full((n_nodes,), -1)
     own[negatives] = torch.arange(len(negatives), device=first.device)
     own = own.repeat(2)
-    rivals = views.index_select(0, torch.cat([negatives, negatives + n_nodes]))
+    rivals = torch.cat([first[negatives], second[negatives]])
     weights = (n_nodes - 1) / (len(negatives) - (own >= 0).float()).clamp(min=1)
     others = weights * _KernelSums.apply(views, rivals, own)
     return ((agreement.exp() + others).log() - agreement).mean()
+
+
+def _unit_length(rows: Tensor) -> Tensor:
+    return rows * torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-12).reciprocal()
 
 
 def _kernel_rows(views: Tensor, rivals: Tensor, own: Tensor) -> Iterator[tuple[slice, Tensor]]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,9 +21,18 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return logits.log_softmax(dim=0).view(-1).dot(targets.reshape(-1))
 
 
+@numba.njit(cache=True)
 def cross_entropy_gradient(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The gradient of ``cross_entropy`` with respect to the logits."""
-    return targets - probabilities * np.add.reduce(targets)
+    """The gradient of ``cross_entropy`` for the logits; zero for the nodes after the targets."""
+    gradient, weights = np.zeros_like(probabilities), np.zeros_like(targets[0])
+    for row in targets:
+        weights -= row
+    for label in range(len(targets)):
+        for node in range(len(weights)):
+            gradient[label, node] = (
+                targets[label, node] + probabilities[label, node] * weights[node]
+            )
+    return gradient
 
 
 def group_lasso(inputs: Any, strength: float) -> Callable[[Tensor, Tensor], Tensor]:

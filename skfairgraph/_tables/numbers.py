@@ -1,5 +1,7 @@
 """Cells as numbers, however the numbers were typed."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -36,15 +38,21 @@ def read_numbers(table: Table, column: int, *, required: bool = False) -> np.nda
 def _plain(table: Table, column: int) -> np.ndarray | None:
     """The quick way, for numbers as a program writes them."""
     cells = table.columns[column]
-    if pa.types.is_string(cells.type):
-        may_group = table.decimal == "," or (table.delimiter == ";" and table.decimal is None)
-        if may_group and pc.any(pc.match_substring(cells, ".")).as_py():
-            return None
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
-    try:
+    if not pa.types.is_string(cells.type):
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
+    if table.decimal == "," or (table.delimiter == ";" and table.decimal is None):
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        if pc.any(pc.match_substring_regex(cells, r",(\d\d?|\d{4,})$")).as_py():  # no thousands
+            cells = pc.replace_substring(cells, ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64()).to_numpy()
+    is_given = pc.invert(pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING))))
+    with suppress(pa.ArrowInvalid):
+        values = np.full(len(cells), np.nan)
+        values[is_given.to_numpy(zero_copy_only=False)] = cells.filter(is_given).cast(pa.float64())
+        return values
+    return None
 
 
 def _bare(texts: pd.Series) -> pd.Series:

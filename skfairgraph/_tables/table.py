@@ -21,7 +21,7 @@ def fold(text: str) -> str:
 def tidy(cells: pa.Array) -> pa.Array:
     """Cells as text, without the spaces around them. A missing cell is the empty string."""
     if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)  # NaN is missing
     return pc.utf8_trim(cells.cast(pa.string()).fill_null(""), " \t\r\n\xa0\u202f\u200b\ufeff")
 
 
@@ -68,7 +68,10 @@ class Table:
     def take(self, keep: np.ndarray) -> None:
         """Keep only the rows of a mask."""
         if not keep.all():
-            self.columns, self.rows = [each.filter(pa.array(keep)) for each in self.columns], self.rows[keep]
+            self.columns, self.rows = (
+                [each.filter(pa.array(keep)) for each in self.columns],
+                self.rows[keep],
+            )
 
     def fail(self, row: int | np.integer, column: int, problem: str) -> NoReturn:
         value = self.text(column)[int(row)].as_py()
