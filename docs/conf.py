@@ -12,10 +12,11 @@ numpydoc_show_class_members = False
 html_theme_options = {"page_width": "1200px"}
 
 
-def _skip_routing(app, what, name, member, skip, options):
+def _skip_inherited(app, what, name, member, skip, options):
     """scikit-learn writes these, with links into its own manual."""
-    return True if name.startswith("set_") and name.endswith(("_request", "_output")) else None
+    is_request = name.startswith("set_") and name.endswith(("_request", "_output"))
+    return True if is_request or name in ("score", "get_metadata_routing") else None
 
 
 def setup(app):
-    app.connect("autodoc-skip-member", _skip_routing)
+    app.connect("autodoc-skip-member", _skip_inherited)

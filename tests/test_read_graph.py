@@ -243,3 +243,11 @@ def test_reordering_the_rows_reorders_the_graph(order, edges):
     assert_array_equal(reordered.X, usual[order].X)
     assert_array_equal(reordered.A.toarray(), usual[order].A.toarray())
     assert_array_equal(reordered.s, usual[order].s)
+
+
+def test_numbered_groups_must_be_called_categorical():
+    table = pd.DataFrame({"x": range(60), "region": [*range(30)] * 2, "y": [0, 1, 1] * 20})
+    with pytest.raises(ValueError, match="'region' looks continuous"):
+        read_graph(table, label="y", sensitive="region")
+    first = read_graph(table, label="y", sensitive="region", categorical="region")
+    assert read_graph(table, encoder=first.encoder).graph.s[:3].tolist() == ["0", "1", "2"]

@@ -20,8 +20,8 @@ class AdversarialGNNClassifier(NetworkClassifier):
     """A GNN trained against an adversary that reads the group from its embedding.
 
     This is the method that Dai and Wang (2021) call FairGNN; :class:`FairGNNClassifier` is the
-    FairEST paper's penalised GNN. The loss is classification + α·|covariance of group and
-    prediction| − β·the adversary's loss. Where some groups are unknown, a second GNN first
+    FairEST paper's penalised GNN. The loss is classification + α·the covariance of group and
+    prediction − β·the adversary's loss. Where some groups are unknown, a second GNN first
     estimates them. With several classes or groups, the covariance is the largest one.
 
     Parameters

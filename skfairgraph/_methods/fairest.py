@@ -65,7 +65,7 @@ class FairESTTransformer(GraphTransformer):
     reflected_columns_, copied_columns_ : ndarray of int
         The positions of the ``k`` columns, and of the copies of s.
     homophily_ : ndarray
-        h_s of the fitted graph at the start, and after each sweep that was kept.
+        h_s of the fitted graph at the start, after any rewiring, and after each kept sweep.
     n_iter_ : int
         The number of sweeps that ran.
 
@@ -120,7 +120,8 @@ class FairESTTransformer(GraphTransformer):
         ranked, copies = rank_columns(data)
         self.reflected_columns_, self.copied_columns_ = ranked[:-1][: self.k].copy(), copies.copy()
         self.homophily_ = self._balancing().of(data).homophily.copy()
-        self.n_iter_ = min(len(self.homophily_), self.max_iter)
+        n_rewirings = self.rewire > 0 and data.groups is not None
+        self.n_iter_ = min(len(self.homophily_) - n_rewirings, self.max_iter)
         return self
 
     def _balancing(self) -> "_Balancing":

@@ -75,7 +75,8 @@ def read_graph(
     drop : str or list of str, default=()
         Columns to leave out.
     categorical : str or list of str, default=()
-        Columns to read as levels although they hold numbers, such as postcodes.
+        Columns to read as levels although they hold numbers, such as postcodes. A sensitive
+        column of over 20 numbers must be among them, or it is taken for a measurement.
     include_sensitive : bool, default=False
         Keep the sensitive columns in X too.
     unlabelled : value or list, default=None
@@ -127,6 +128,10 @@ def read_graph(
     else:
         marks = None if unlabelled is None else [str(each) for each in np.ravel(unlabelled)]
         recipe = ColumnEncoder(label, _listed(sensitive), id, marks, directed, similarity, weight)
+        # A column that has spellings is read as text, now and in new data.
+        recipe.spellings = {
+            name: {"": ""} for name in recipe.sensitive if name in _listed(categorical)
+        }
     if edges is not None and similarity is not None:
         raise ValueError("Pass edges or similarity=, and not both.")
 
