@@ -128,7 +128,9 @@ def test_fairgnn_floors():
 
 
 def test_nifty_views_without_noise():
-    model = NIFTYClassifier("sage", edge_drop=0, feature_noise=0, shift_proxies=False)
+    model = NIFTYClassifier(
+        "sage", edge_drop=0, feature_noise=0, shift_proxies=False, random_state=0
+    )
     model.fit(G, y)
     reader, rows = Reader(model._make_network().encoder.plan, model.scaling_), np.arange(400)
     first, second = model._views(G.data, reader).draw(reader.unaggregated().batch(G.data, rows))
@@ -171,6 +173,7 @@ def test_fairvgnn_masks():
     def keep_chances(rho):
         model = FairVGNNClassifier(rho=rho, max_epochs=15, gap_weight=0, random_state=0).fit(G, y)
         network = restore(model._make_network, model.weights_)
+        torch.manual_seed(0)
         chances = network.mask_logits.softmax(dim=1)[:, 0]
         kept = torch.cat([network.draw_masks().round() for _ in range(400)]).mean(dim=0)
         assert_allclose(kept, chances, atol=0.04)
@@ -225,7 +228,9 @@ def test_fairsin_opposes_its_discriminator():
 
 @pytest.mark.parametrize("encoder", ["gcn", "gin", "sage"])
 def test_nifty_views_are_those_of_a_fresh_aggregation(encoder):
-    model = NIFTYClassifier(encoder, edge_drop=0.3, feature_noise=0, max_epochs=1).fit(G, y)
+    model = NIFTYClassifier(
+        encoder, edge_drop=0.3, feature_noise=0, max_epochs=1, random_state=0
+    ).fit(G, y)
     reader = Reader(model._make_network().encoder.plan, model.scaling_)
     views, batch = model._views(G.data, reader), reader.unaggregated().batch(G.data, np.arange(50))
     torch.manual_seed(0)

@@ -19,7 +19,7 @@ def python_blocks(page):
 
 
 @pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.GapNotMetWarning")
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order(page, capsys):
     exec("\n".join(python_blocks(page)), {})
     assert capsys.readouterr().out

@@ -32,13 +32,16 @@ def test_group_rates(ax):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_frontier_of_either_search(ax):
     grid = GridSearchCV(
-        FairGNNClassifier(max_epochs=10),
+        FairGNNClassifier(max_epochs=10, random_state=0),
         {"lam": [0, 1, 5]},
         scoring=fairness_scores,
         refit="tradeoff",
         cv=2,
     )
-    for search, count in [(grid, 3), (FairGNNClassifierCV(encoders=["gcn"], max_epochs=5), 8)]:
+    for search, count in [
+        (grid, 3),
+        (FairGNNClassifierCV(encoders=["gcn"], max_epochs=5, random_state=0), 8),
+    ]:
         display = plot.FrontierDisplay.from_estimator(search.fit(G, y), ax=ax)
         assert len(display.scores) == count
         assert display.selected.any()

@@ -147,6 +147,7 @@ def client():
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
+        client.amm.stop()  # or it may drop an idle worker's copy of the graph
         yield client
 
 
