@@ -104,6 +104,7 @@ def bail_differences(study):
     """Undo our departures one at a time, in the Bail cells that are far from the published ones."""
     # Balanced class weights turn off the correction of the class priors.
     theirs = {"authors_encoder": [True], "class_weight": ["balanced"]}
+    two_layers = {"shift_proxies": False, "n_layers": 2, "class_weight": "balanced"}
     trials = [
         *(("Vanilla", each, "the authors' input", grid(**theirs)) for each in ("gcn", "gin")),
         *(
@@ -120,6 +121,12 @@ def bail_differences(study):
         ),
         *(("FairGNN", each, "α = 4, one layer", [{"n_layers": 1}]) for each in ("gcn", "gin")),
         ("NIFTY", "sage", "only the column flips", [{"shift_proxies": False}]),
+        ("NIFTY", "sage", "and two layers, no prior correction", [two_layers]),
+        *(
+            ("Edit only", each, "the authors' input", grid(**theirs, k=[0, 2]))
+            for each in ("gcn", "gin")
+        ),
+        ("Loss only", "gcn", "the authors' input", grid(**theirs, lam=[1, 10])),
     ]
     rows = []
     for method, encoder, change, choices in study.pick(trials, trials[:1]):
