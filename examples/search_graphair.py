@@ -22,7 +22,8 @@ shown = [*(f"param_{name}" for name in grid), "mean_test_accuracy", "mean_test_n
 
 with TemporaryDirectory() as folder:
     embed = GraphairTransformer(warmup_epochs=10, max_epochs=20, memory=folder, random_state=0)
-    for classifier in (LogisticRegression(max_iter=1000), FairGNNClassifier("mlp", random_state=0)):
+    plain_network = FairGNNClassifier("mlp", lam=0, random_state=0)
+    for classifier in (LogisticRegression(max_iter=1000), plain_network):
         search = GridSearchCV(
             Pipeline([("embed", embed), ("clf", classifier)]),
             grid,

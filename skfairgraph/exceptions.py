@@ -19,3 +19,7 @@ class GapNotMetWarning(UserWarning):
 
 class TableWarning(UserWarning):
     """Something in a user's table was read in a way that its owner should know of."""
+
+
+class UnusedEdgeAttributeWarning(UserWarning):
+    """A PyG or NetworkX graph has edge attributes that were not read, and might be its weights."""

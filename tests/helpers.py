@@ -6,6 +6,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skfairgraph
 from skfairgraph import Graph
+from skfairgraph.base import NetworkClassifier
 from skfairgraph.metrics import fairness_scores
 
 PATH_EDGES = [(node, node + 1) for node in range(7)]
@@ -60,3 +61,17 @@ def points(model, G, y):
     """Scores in points, with ``gaps`` for ΔSP + ΔEO."""
     scores = {name: 100 * value for name, value in fairness_scores(model, G, y).items()}
     return {**scores, "gaps": -scores["neg_delta_sp"] - scores["neg_delta_eo"]}
+
+
+def make_trainer(G, y, sample_weight=None, validation=None, **parameters):
+    """The Trainer that a method would be given, on which nothing has been trained yet."""
+    trainers = []
+
+    class Idle(NetworkClassifier):
+        def make_epoch(self, trainer):
+            trainers.append(trainer)
+            return lambda number: {}
+
+    model = Idle(max_epochs=1, validation_fraction=0, random_state=0, **parameters)
+    model._fit(G, y, sample_weight, validation)
+    return trainers[0]

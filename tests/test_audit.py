@@ -69,3 +69,11 @@ def test_a_constant_is_called_one_and_names_stay_text():
     assert "same prediction" in result.notes[0]
     assert "&lt;script&gt;" in result._repr_html_()
     assert "<script>" not in result._repr_html_()
+
+
+def test_a_groups_name_cannot_control_the_terminal():
+    names = ["\x1b[2Ja\n", "\x9b\u202eé"] * 2
+    text = str(Audit.from_predictions([1, 1, 0, 0], [1, 0, 1, 0], sensitive_features=names))
+    assert text.replace("\n", "").isprintable()
+    assert "\\x1b[2Ja\\n" in text
+    assert "é" in text

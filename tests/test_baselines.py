@@ -1,6 +1,8 @@
 """FairGNN, NIFTY, FairVGNN and FairSIN."""
 
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ from helpers import points
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from torch.nn.functional import cosine_similarity
+from torch_geometric.nn import GraphSAGE
 
 from skfairgraph import (
     AdversarialGNNClassifier,
@@ -20,12 +24,11 @@ from skfairgraph import (
     NIFTYClassifier,
     compare,
 )
-from skfairgraph._methods import adversarial_gnn, fairsin
-from skfairgraph._nn.adam import Adam
-from skfairgraph._nn.batches import Reader
-from skfairgraph._nn.runtime import restore
+from skfairgraph._methods import adversarial_gnn, fairsin, nifty
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.metrics import counterfactual_unfairness
+from skfairgraph.nn import Reader, make_encoder
+from skfairgraph.nn._runtime import restored
 
 pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.ConstantPredictionWarning")
 
@@ -69,7 +72,8 @@ def test_each_learns_on_bail(name, benchmark_graph):
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 @pytest.mark.parametrize(
-    ("encoder", "n_layers"), [("gcn", 2), ("gin", 1), ("sage", 1), ("sage", 2)]
+    ("encoder", "n_layers"),
+    [("gcn", 2), ("gin", 1), ("sage", 1), ("sage", 2), ("gat", 1), ("sgc", 2), ("mlp", 1)],
 )
 def test_encoders_with_three_classes_and_groups(kind, encoder, n_layers):
     graph, labels = make_biased_graph(300, n_classes=3, n_groups=3, label_signal=3, random_state=0)
@@ -89,20 +93,11 @@ def test_fairgnn_covariance():
     s, p = torch.tensor([1.0, 0, 0, 0]), torch.tensor([0.9, 0.1, 0.2, 0.6])
 
     def covariance(p):
-        targets = -torch.stack([1 - s, s]) / 4
-        return adversarial_gnn.largest_covariance(torch.stack([1 - p, p]), targets).item()
+        pairs = torch.stack([1 - p, p], dim=1), torch.stack([1 - s, s], dim=1)
+        return adversarial_gnn.largest_covariance(*pairs).item()
 
     assert covariance(p) == pytest.approx(0.25 * 0.75 * (0.9 - 0.3))
     assert covariance(torch.full((4,), 0.7)) == pytest.approx(0, abs=1e-7)
-
-
-def test_an_optimiser_moves_its_own_parameters_alone():
-    first, second = torch.ones(2, requires_grad=True), torch.ones(2, requires_grad=True)
-    earlier = Adam([first], 0.1)
-    earlier.step((first * second).sum())
-    assert (first.tolist(), second.tolist()) == (pytest.approx([0.9, 0.9]), [1, 1])
-    Adam([first, second], 0.1).step((second - first / 2).sum(), carrying=earlier)
-    assert first.tolist() == pytest.approx([0.8, 0.8])  # 1 − 0.5 is still uphill
 
 
 def test_fairgnn_estimates_unknown_groups(monkeypatch):
@@ -115,8 +110,8 @@ def test_fairgnn_estimates_unknown_groups(monkeypatch):
         lambda *args: seen.append(estimate(*args)) or seen[0],
     )
     model = AdversarialGNNClassifier(max_epochs=100, random_state=0).fit(hidden, labels)
-    assert_array_equal(seen[0][1, ::20], graph.s[::20])
-    assert np.mean(seen[0].argmax(axis=0) == graph.s) > 0.85
+    assert_array_equal(seen[0][::20, 1], graph.s[::20])
+    assert np.mean(seen[0].argmax(axis=1) == graph.s) > 0.85
     assert -points(model, Graph(*graph), labels)["neg_delta_sp"] < 22
 
 
@@ -128,26 +123,39 @@ def test_fairgnn_floors():
 
 
 def test_nifty_views_without_noise():
-    model = NIFTYClassifier(
-        "sage", edge_drop=0, feature_noise=0, shift_proxies=False, random_state=0
-    )
-    model.fit(G, y)
-    reader, rows = Reader(model._make_network().encoder.plan, model.scaling_), np.arange(400)
-    first, second = model._views(G.data, reader).draw(reader.unaggregated().batch(G.data, rows))
-    assert_allclose(first.x, reader.batch(G.data, rows).x, atol=1e-5)
-    assert (first.x != second.x).any(dim=0).nonzero().ravel().tolist() == [8, 17]
-    assert (np.abs(model.history_["disagreement"]) <= 1).all()
-    network = restore(model._make_network, model.weights_)
-    for layer in (each for each in network.modules() if isinstance(each, torch.nn.Linear)):
-        assert torch.linalg.matrix_norm(layer.weight, 2).item() == pytest.approx(1, abs=0.1)
+    model = NIFTYClassifier(edge_drop=0, feature_noise=0, shift_proxies=False)
+    reader, rows = Reader.fit(G.data, make_encoder("sage", 9, 16).plan), np.arange(400)
+    first, second = model._view_sampler(reader).draw(reader.batch(rows, raw=True))
+    assert_allclose(first.x, reader.batch(rows).x, atol=1e-5)
+    flipped = Graph(np.column_stack([G.X[:, :8], 1 - G.X[:, 8]]), G.A)
+    assert_allclose(second.x, replace(reader, data=flipped.data).batch(rows).x, atol=1e-5)
+
+
+def test_nifty_disagreement_is_minus_a_cosine():
+    h, noise = torch.randn(2, 50, 4, generator=torch.Generator().manual_seed(0))
+    network = SimpleNamespace(embed=lambda view: view, projector=torch.tanh, predictor=torch.exp)
+    first, second = h.tanh(), (h + noise).tanh()
+    cosines = cosine_similarity(first.exp(), second) + cosine_similarity(second.exp(), first)
+    assert nifty.disagreement(network, [h, h + noise]) == pytest.approx(-cosines.mean() / 2)
+
+
+@pytest.mark.parametrize("encoder", ["sage", partial(GraphSAGE, num_layers=1)])
+def test_nifty_learns_to_agree_under_spectral_normalisation(encoder):
+    model = NIFTYClassifier(encoder, max_epochs=100, random_state=0).fit(G, y)
+    assert model.history_["disagreement"][-1] < -0.8 < model.history_["disagreement"][0]
+    with restored(model.make_network, model.weights_, 0) as (network, _):
+        weights = [each.weight for each in network.modules() if "Linear" in type(each).__name__]
+    assert len(weights) >= 5
+    for each in weights:
+        assert torch.linalg.matrix_norm(each, 2).item() == pytest.approx(1, abs=0.1)
 
 
 def test_nifty_lowers_counterfactual_unfairness():
     graph, labels = make_biased_graph(
         800, base_rate_gap=0.4, group_signal=0, include_s=True, random_state=0
     )
-    nifty, plain = NIFTYClassifier(random_state=0), FairGNNClassifier(**PLAIN)
-    ours, usual = (counterfactual_unfairness(m.fit(graph, labels), graph) for m in (nifty, plain))
+    fair, plain = NIFTYClassifier(random_state=0), FairGNNClassifier(**PLAIN)
+    ours, usual = (counterfactual_unfairness(m.fit(graph, labels), graph) for m in (fair, plain))
     assert ours < usual / 2
     with pytest.raises(ValueError, match="needs s as a column"):
         NIFTYClassifier(shift_proxies=False).fit(*make_biased_graph(50, random_state=0))
@@ -157,9 +165,9 @@ def test_nifty_lowers_counterfactual_unfairness():
 def test_fairvgnn_clamps_by_the_masks(encoder, monkeypatch):
     within, clamp = [], FairVGNNClassifier._clamp
 
-    def checked(self, network, masks):
-        clamp(self, network, masks)
-        weights = network.encoder.input_layer.weight.view(16, -1, 9)
+    def checked(self, network, input_weights, masks):
+        clamp(self, network, input_weights, masks)
+        weights = next(network.encoder.parameters()).view(16, -1, 9)
         within.append(bool((weights.abs() <= 0.05 * masks.mean(dim=0)).all()))
 
     monkeypatch.setattr(FairVGNNClassifier, "_clamp", checked)
@@ -172,10 +180,9 @@ def test_fairvgnn_clamps_by_the_masks(encoder, monkeypatch):
 def test_fairvgnn_masks():
     def keep_chances(rho):
         model = FairVGNNClassifier(rho=rho, max_epochs=15, gap_weight=0, random_state=0).fit(G, y)
-        network = restore(model._make_network, model.weights_)
-        torch.manual_seed(0)
-        chances = network.mask_logits.softmax(dim=1)[:, 0]
-        kept = torch.cat([network.draw_masks().round() for _ in range(400)]).mean(dim=0)
+        with restored(model.make_network, model.weights_, 0) as (network, _):
+            chances = network.mask_logits.softmax(dim=1)[:, 0]
+            kept = torch.cat([network.draw_masks().round() for _ in range(400)]).mean(dim=0)
         assert_allclose(kept, chances, atol=0.04)
         return chances.mean()
 
@@ -224,18 +231,3 @@ def test_fairsin_opposes_its_discriminator():
         for each in (True, False)
     )
     assert opposed > helped + 0.1
-
-
-@pytest.mark.parametrize("encoder", ["gcn", "gin", "sage"])
-def test_nifty_views_are_those_of_a_fresh_aggregation(encoder):
-    model = NIFTYClassifier(
-        encoder, edge_drop=0.3, feature_noise=0, max_epochs=1, random_state=0
-    ).fit(G, y)
-    reader = Reader(model._make_network().encoder.plan, model.scaling_)
-    views, batch = model._views(G.data, reader), reader.unaggregated().batch(G.data, np.arange(50))
-    torch.manual_seed(0)
-    corrected = views.draw(batch)[0]
-    torch.manual_seed(0)
-    fresh = reader.aggregate(batch._replace(blocks=(views._thinned(batch.blocks[0]),)))
-    assert_allclose(corrected.x, fresh.x, atol=1e-4)
-    assert (corrected.x != reader.aggregate(batch).x).any()

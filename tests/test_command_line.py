@@ -3,21 +3,21 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import pytest
-import skops.io
-from numpy.testing import assert_allclose
+from new_method import MeanMatchingClassifier
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from skfairgraph import load_model
+from skfairgraph import OnFeatures, save_model
 from skfairgraph._cli import fit, main
 from skfairgraph.datasets import make_biased_graph, read_graph
 
 SCRIPT, FORMULA = "<script>document.title='run'</script>", "=cmd()"
-SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +122,27 @@ def test_a_mistake_is_one_line_and_writes_nothing(folder, command, message):
     assert not (folder / "other").exists()
 
 
+def test_a_saved_pipeline_needs_its_edges_and_its_trust(folder, run):
+    roles = {"label": "y", "sensitive": "group", "id": "id"}
+    data = read_graph(folder / "nodes.csv", folder / "edges.csv", **roles)
+    model = make_pipeline(OnFeatures(StandardScaler()), MeanMatchingClassifier(max_epochs=2))
+    model.fit(data.graph, data.target)
+    save_model(folder / "own.skops", model, data.encoder, trusted=[MeanMatchingClassifier])
+    command = "predict ./own.skops ./nodes.csv --out ./own.csv"
+    with pytest.raises(SystemExit, match="not safe to load"):
+        run(command)
+    command += " --trusted new_method.MeanMatchingClassifier"
+    with pytest.raises(SystemExit, match="Pass --edges"):
+        run(command)
+    assert run(f"{command} --edges ./edges.csv")["n_nodes"] == 400
+
+
+def test_the_model_of_fit_holds_nothing_but_our_estimators_and_plain_data(folder):
+    with ZipFile(folder / "run/model.skops") as archive:
+        modules = re.findall(r'"__module__": "([\w.]+)"', archive.read("schema.json").decode())
+    assert set(modules) == {"builtins", "numpy", "skfairgraph"}
+
+
 def test_a_failure_while_writing_keeps_the_earlier_run(folder, monkeypatch):
     def contents():
         return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
@@ -141,11 +162,10 @@ def test_a_failure_while_writing_keeps_the_earlier_run(folder, monkeypatch):
     assert contents() == before
 
 
-def test_the_report_in_a_browser(folder, tmp_path):
+def test_the_report_in_a_browser(folder, tmp_path, lacking):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if browser is None:
-        assert not os.environ.get("CI"), "CI must install Chromium"
-        pytest.skip("Chromium is not installed")
+        lacking("Chromium is not installed")
     flags = [
         "headless",
         "disable-gpu",
@@ -168,25 +188,3 @@ def test_the_report_in_a_browser(folder, tmp_path):
     assert page.count("&lt;script&gt;") >= 2  # a group and a column
     assert not re.search(r"<script|src=|href=|url\(|\bnan\b", page)
     assert re.findall(r'id="(\w+)"', page)[-5:] == ["groups", "gaps", "cost", "columns", "links"]
-
-
-def test_the_model_of_format_1_opens():
-    saved = load_model(SAVED / "format-1.skops")
-    graph = read_graph(SAVED / "nodes.csv", SAVED / "edges.csv", encoder=saved.encoder).graph.whole
-    expected = pd.read_csv(SAVED / "predictions.csv")
-    assert saved.model.predict(graph).tolist() == expected["prediction"].tolist()
-    assert_allclose(saved.model.predict_proba(graph)[:, 1], expected["probability_yes"], atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ({"format_version": 1, "model": os.getcwd}, "not safe to load"),
-        ({"format_version": 2}, "format version 2.*Upgrade"),
-        ([1, 2], "no format version"),
-    ],
-)
-def test_other_model_files_are_refused(tmp_path, content, message):
-    skops.io.dump(content, tmp_path / "model.skops")
-    with pytest.raises(ValueError, match=message):
-        load_model(tmp_path)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_validate
+from sklearn.model_selection import GroupKFold, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, NodeFeatures, compare
@@ -46,3 +46,22 @@ def test_unlabelled_and_validation_nodes_are_in_no_fold():
 def test_names_must_be_distinct():
     with pytest.raises(ValueError, match="distinct names"):
         compare([FairGNNClassifier(), FairGNNClassifier()], G, y)
+
+
+def test_validation_nodes_are_taken_out_of_given_folds():
+    halves, validation = np.split(np.arange(300), 2), np.arange(140, 250)
+    table, expected = (
+        compare(MODELS, G, y, cv=[fold], seeds=1, validation=validation, verbose=False)
+        for fold in (halves, (np.arange(140), np.arange(250, 300)))
+    )
+    assert_array_equal(table.tradeoff, expected.tradeoff)
+    with pytest.raises(ValueError, match="no nodes left"):
+        compare(MODELS, G, y, cv=[halves], validation=halves[1])
+
+
+def test_groups_reach_the_splitter():
+    households, labels = np.arange(300) // 7, np.where(np.arange(300) < 20, np.nan, y)
+    table = compare(MODELS, G, labels, cv=GroupKFold(2), groups=households, seeds=1, verbose=False)
+    folds = GroupKFold(2).split(y[20:], groups=households[20:])
+    expected = compare(MODELS, G[20:], y[20:], cv=list(folds), seeds=1, verbose=False)
+    assert_array_equal(table.tradeoff, expected.tradeoff)

@@ -1,5 +1,4 @@
 import hashlib
-import io
 
 import numpy as np
 import pytest
@@ -58,35 +57,36 @@ def test_pokec_on_a_made_up_file(tmp_path, monkeypatch):
     assert np.argwhere(np.triu(data.graph.whole.A.toarray())).tolist() == [[0, 2], [1, 23]]
 
 
-class Interrupted(io.BytesIO):
-    def read(self, size):
-        if self.tell():
-            raise KeyboardInterrupt
-        return super().read(2)
-
-
 def test_only_a_whole_and_correct_download_is_kept(tmp_path, monkeypatch):
-    remote = _download.RemoteFile("a/b.csv", "source", hashlib.sha256(b"right").hexdigest())
+    source, home = tmp_path / "source", tmp_path / "home"
+    url = f"file://localhost{source.as_uri().removeprefix('file://')}"
+    remote = _download.RemoteFile("a/b.csv", url, hashlib.sha256(b"right").hexdigest())
 
-    def fetch(response):
-        monkeypatch.setattr(_download, "urlopen", lambda *_, **__: response)
-        return remote.fetch(tmp_path, download_if_missing=True)
+    def fetch(content):
+        source.write_bytes(content)
+        return remote.fetch(home, download_if_missing=True)
 
-    with pytest.raises(KeyboardInterrupt):
-        fetch(Interrupted(b"right"))
+    def interrupted(url, folder, name):
+        (folder / name).write_bytes(b"ri")
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_download, "fetch_file", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            fetch(b"right")
     with pytest.raises(OSError, match="wrong checksum"):
-        fetch(io.BytesIO(b"wrong"))
-    assert list((tmp_path / "a").iterdir()) == []
-    (tmp_path / "a/b.csv").write_bytes(b"damaged")
-    assert fetch(io.BytesIO(b"right")).read_bytes() == b"right"
-    assert fetch(None).read_bytes() == b"right"
+        fetch(b"wrong")
+    assert list((home / "a").iterdir()) == []
+    (home / "a/b.csv").write_bytes(b"damaged")
+    assert fetch(b"right").read_bytes() == b"right"
+    assert fetch(b"not read again").read_bytes() == b"right"
 
 
 def test_without_a_network_the_error_says_what_to_put_where(tmp_path, monkeypatch):
     def offline(*_, **__):
         raise OSError("no network")
 
-    monkeypatch.setattr(_download, "urlopen", offline)
+    monkeypatch.setattr(_download, "fetch_file", offline)
     monkeypatch.setenv("SKFAIRGRAPH_DATA", str(tmp_path))
     with pytest.raises(OSError, match=r"Get https://\S+/german\.csv") as error:
         fetch_german()

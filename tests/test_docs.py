@@ -1,14 +1,12 @@
 """The README, the manual and the example scripts run."""
 
-import inspect
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
-
-import skfairgraph
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -30,12 +28,12 @@ def test_ci_calls_the_readmes_test_command():
     assert command in (ROOT / ".ci/run").read_text().splitlines()
 
 
-def test_every_public_name_has_an_example_and_is_in_the_reference():
-    reference = (ROOT / "docs/api.rst").read_text().split()
-    for module in (skfairgraph, skfairgraph.metrics, skfairgraph.datasets, skfairgraph.plot):
-        for name in module.__all__:
-            assert ">>>" in inspect.getdoc(getattr(module, name)), name
-            assert name in reference
+@pytest.mark.parametrize("name", ["", ".base", ".datasets", ".metrics", ".nn", ".plot", ".testing"])
+def test_every_public_name_has_an_example_and_is_in_the_reference(name):
+    module = import_module(f"skfairgraph{name}")
+    assert f'"{module.__name__}"' in (ROOT / "docs/api.rst").read_text("utf-8")
+    for each in module.__all__:
+        assert ">>>" in getattr(module, each).__doc__, each
 
 
 @pytest.mark.parametrize(
@@ -56,5 +54,4 @@ def test_the_graphair_search_example():
     printed = subprocess.check_output(
         [sys.executable, ROOT / "examples/search_graphair.py"], text=True
     )
-    assert "LogisticRegression: {'embed__alpha': 1" in printed
-    assert "FairGNNClassifier: {" in printed
+    assert printed.count("'embed__alpha': 1") == 2  # for each classifier, fairness wins

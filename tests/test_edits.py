@@ -5,10 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skfairgraph import EDITSTransformer, Graph
-from skfairgraph._methods.edits_solver import Settings, Solver
-from skfairgraph._nn.sparse import SparseMatrix
+from skfairgraph._methods.edits.solver import Settings, Solver
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.metrics import attribute_bias, structural_bias
+from skfairgraph.nn._sparse import SparseMatrix
 
 G, _ = make_biased_graph(120, include_s=True, random_state=0)
 
@@ -37,14 +37,22 @@ def test_each_sparse_step_is_the_dense_one_by_autograd(directed, n_candidates):
     assert_allclose((solver.critic * solver._column_gaps(hops)).sum(dim=0), for_theta, atol=1e-7)
 
 
-def test_candidates_approximate_all_pairs():
-    dense, everyone, few = (
-        EDITSTransformer(n_candidates=count, random_state=0).fit_transform(G)
-        for count in (None, 119, 5)
+def test_a_few_candidates_remove_nearly_as_much_bias_as_all_pairs():
+    unedited, all_pairs, few = (
+        EDITSTransformer(**options, random_state=0).fit_transform(G)
+        for options in ({"threshold": 1}, {"n_candidates": None}, {"n_candidates": 5})
     )
-    assert (dense.A != everyone.A).nnz == 0
-    assert_array_equal(few.feature_names, dense.feature_names)
-    assert structural_bias(few) == pytest.approx(structural_bias(dense), rel=0.15)
+    assert_array_equal(few.feature_names, all_pairs.feature_names)
+    assert (few.A != all_pairs.A).nnz > 0
+    removed = [structural_bias(unedited) - structural_bias(each) for each in (all_pairs, few)]
+    assert removed[0] > 0.1 * structural_bias(unedited)
+    assert removed[1] > 0.75 * removed[0]
+
+
+def test_the_device_is_obeyed_on_a_new_graph():
+    model = EDITSTransformer(device="cpu", max_epochs=2).fit(G).set_params(device="cuda:99")
+    with pytest.raises(ValueError, match="cuda:99"):
+        model.transform(G.subgraph(slice(60)))
 
 
 def test_the_edited_graph():

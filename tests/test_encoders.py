@@ -10,14 +10,14 @@ from torch_geometric import nn as pyg
 
 from skfairgraph import Graph
 from skfairgraph._graph.operators import operator_rows
-from skfairgraph._nn.adam import Adam
-from skfairgraph._nn.batches import Reader
-from skfairgraph._nn.encoders import make_encoder
-from skfairgraph._nn.layers import Dropout
-from skfairgraph._nn.sparse import Pattern, SparseMatrix
+from skfairgraph.nn import Reader, make_encoder
+from skfairgraph.nn._layers import Dropout
+from skfairgraph.nn._sparse import Pattern, SparseMatrix
 
 N_NODES, N_FEATURES = 200, 5
-UNSCALED = {"offset": np.zeros(1), "mean": np.zeros(1, "f4"), "factor": np.ones(1, "f4")}
+ONES = np.ones(N_FEATURES, "f4")
+UNCENTRED = {"low": -np.inf * ONES, "high": np.inf * ONES, "factor": ONES}
+UNSCALED = {**UNCENTRED, "offset": 0 * ONES, "mean": 0 * ONES}
 
 
 def random_graph(directed, weighted=False):
@@ -78,15 +78,16 @@ def test_against_pyg(name, n_layers, directed, is_sparse):
     expected = data.x
     for layer in encoder.layers:
         expected = through_pyg(name, layer, expected, data.edge_index, data.edge_weight, n_layers)
-    reader = Reader(encoder.plan, {"factor": np.ones(N_FEATURES, "f4")} if is_sparse else UNSCALED)
+    reader = Reader(G.data, encoder.plan, UNCENTRED if is_sparse else UNSCALED)
     for rows in (np.array([9, 2, 9]), np.arange(N_NODES)):
-        assert_close(encoder(reader.batch(G.data, rows)), expected[rows], atol=1e-4, rtol=1e-4)
+        for raw in [False] if is_sparse else [False, True]:
+            assert_close(encoder(reader.batch(rows, raw=raw)), expected[rows], atol=1e-4, rtol=1e-4)
 
 
 def test_a_users_model_sees_the_edges_as_pyg_does():
     G = random_graph(directed=True, weighted=True)
     encoder, data = make_encoder(pyg.GCNConv, N_FEATURES, 4, 1, 0), G.to_pyg()
-    batch = Reader(encoder.plan, UNSCALED).batch(G.data, np.array([5, 1]))
+    batch = Reader(G.data, encoder.plan, UNSCALED).batch(np.array([5, 1]))
     assert_close(encoder(batch), encoder.model(data.x, data.edge_index, data.edge_weight)[[5, 1]])
 
 
@@ -108,20 +109,6 @@ def test_sampled_neighbours_keep_the_expectation(operator):
     exact = operator_rows(links, operator, rows).toarray()
     assert max(each.nnz for each in samples) <= 21
     np.testing.assert_allclose(sum(samples).toarray() / 2000, exact, rtol=0.2)
-
-
-def test_adam_against_torch():
-    torch.manual_seed(0)
-    ours, theirs, x = nn.Linear(3, 2), nn.Linear(3, 2), torch.randn(9, 3)
-    theirs.load_state_dict(ours.state_dict())
-    optimiser = Adam(ours.parameters(), 0.01, 0.1)
-    reference = torch.optim.Adam(theirs.parameters(), 0.01, weight_decay=0.1)
-    for _ in range(30):
-        optimiser.step(ours(x).square().mean())
-        reference.zero_grad()
-        theirs(x).square().mean().backward()
-        reference.step()
-    assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_dropout_drops_each_unit_at_its_rate():

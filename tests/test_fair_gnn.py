@@ -3,7 +3,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from helpers import PATH_EDGES, PATH_X, PATH_Y, path_graph, points
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,8 +13,7 @@ from sklearn.pipeline import make_pipeline
 from torch_geometric.nn import GraphSAGE
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph
-from skfairgraph._nn import batches
-from skfairgraph._nn.gap_gradients import make_strata, probability_gaps
+from skfairgraph._graph import aggregation
 from skfairgraph.datasets import make_biased_graph, make_csbm_s
 from skfairgraph.exceptions import ConstantPredictionWarning
 
@@ -73,40 +71,11 @@ def test_every_encoder_learns_and_is_made_fairer(encoder, n_layers, penalty):
 def test_sampled_neighbours_learn_as_well(encoder, monkeypatch):
     model = quick(encoder, n_layers=2, lam=0)
     exact = model.fit(G[:600], y[:600]).score(G[600:], y[600:])
-    monkeypatch.setattr(batches, "MAX_EXACT_EDGES", 0)
-    monkeypatch.setattr(batches, "_SAMPLED_EDGES", 0)
+    monkeypatch.setattr(aggregation, "MAX_EXACT_EDGES", 0)
+    monkeypatch.setattr(aggregation, "SAMPLED_EDGES", 0)
     losses = model.history_["loss"]
     assert model.fit(G[:600], y[:600]).score(G[600:], y[600:]) > exact - 0.04
     assert (model.history_["loss"] != losses).all()
-
-
-def test_the_published_penalty_on_a_worked_example():
-    p = np.array([0.9, 0.7, 0.2, 0.5, 0.1, 0.3])
-
-    def penalty(labels):
-        strata = make_strata(np.array([0, 0, 0, 1, 1, -1]), p > 0, np.array(labels), range(1, 2), 3)
-        return probability_gaps(np.stack([1 - p, p]), tuple(strata))[0]
-
-    assert penalty([1, 1, 0, 1, 0, 1]) == pytest.approx((0.6 - 0.3) + (0.8 - 0.5))
-    assert penalty([1, 1, 0, 0, 0, 1]) == pytest.approx(0.6 - 0.3)
-
-
-def test_the_published_penalty_against_autograd():
-    rng = np.random.default_rng(0)
-    groups, labels = rng.integers(3, size=(2, 90))
-    logits = torch.tensor(rng.normal(size=(3, 90)), requires_grad=True)
-    p = logits.softmax(dim=0)
-
-    def widest(label, members):
-        rates = torch.stack([p[label, members & (groups == group)].mean() for group in range(3)])
-        return rates.max() - rates.min()
-
-    expected = max(widest(label, True) for label in range(3))
-    expected = expected + max(widest(label, labels == label) for label in range(3))
-    strata = make_strata(groups, labels >= 0, labels, range(3), 3)
-    value, gradient = probability_gaps(p.detach().numpy(), tuple(strata))
-    assert value == pytest.approx(expected.item())
-    assert_allclose(gradient, torch.autograd.grad(expected, logits)[0], atol=1e-12)
 
 
 @pytest.mark.parametrize("encoder", ["gcn", "sgc", "gin"])

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph
-from skfairgraph._methods import fairest
+from skfairgraph._methods.fairest import transformer as fairest
 from skfairgraph.datasets import make_biased_graph, make_csbm_s
 from skfairgraph.metrics import delta_sp, edge_homophily, neg_delta_sp_scorer, node_homophily
 

@@ -1,11 +1,14 @@
 import gc
 import pickle
 import weakref
+from functools import partial
 
 import joblib
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from helpers import PATH_EDGES, PATH_S, PATH_X, PATH_Y, path_graph
@@ -13,8 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from torch_geometric.data import Data
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph
+from skfairgraph.exceptions import UnusedEdgeAttributeWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse (CSR|invariant)")
 
@@ -25,6 +30,8 @@ def adjacency_forms(edges, n_nodes):
     matrix = np.minimum(repeated.toarray(), 1)
     tensor = torch.tensor(matrix)
     yield from (edges, ends, ends.T, ends.T.astype(float), torch.tensor(ends), pd.DataFrame(edges))
+    yield from (pd.DataFrame(each, dtype="Int64") for each in (edges, matrix))
+    yield pl.DataFrame(edges, orient="row")
     yield from (repeated, matrix, matrix.astype(bool), matrix.tolist(), pd.DataFrame(matrix))
     yield from (sparse.csr_matrix(matrix).asformat(f) for f in ("csr", "csc", "lil", "dok", "bsr"))
     yield from (tensor, tensor.to_sparse(), tensor.to_sparse_csr())
@@ -70,6 +77,8 @@ def test_a_bad_weight_is_named(weight):
         ({"A": [(0, 1), (1, -1), (2, 3)]}, "edge at -1"),
         ({"A": [(0, 1), (1, 2.5), (2, 3)]}, "edge at 2.5"),
         ({"s": list("aab")}, "s has 3 and X has 8"),
+        ({"s": [0, 0, 1, 1, -1, -1, 0, 1]}, "ambiguous.*NaN.*Categorical"),
+        ({"A": pd.DataFrame([(0, 1), (1, None), (2, 3)], dtype="Int64")}, "edge at nan"),
         ({"s": ["a"] * 8}, "two groups or more"),
         ({"s": PATH_X[:, 0]}, "continuous.*Bin it"),
         ({"s": ["a", 1] * 4}, "mixes text"),
@@ -179,3 +188,60 @@ def test_networkx_keeps_ids_and_names():
     assert (G.X.ravel().tolist(), G.s.tolist()) == ([3, 1, 2], [None, "f", "m"])
     with pytest.raises(ValueError, match="No node has the attribute 'height'"):
         Graph.from_networkx(graph, features="height")
+
+
+def test_minus_one_can_be_a_group_or_unknown():
+    s = np.array([0, 0, 1, 1, -1, -1, 0, 1])
+    assert path_graph(s=pd.Categorical(s)).groups.sizes.tolist() == [2, 3, 3]
+    assert path_graph(s=np.where(s == 1, 1, -1)).groups.sizes.tolist() == [5, 3]
+    for unknown in (np.where(s == -1, np.nan, s), np.ma.masked_equal(s, -1)):
+        assert path_graph(s=unknown).groups.sizes.tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+def test_every_kind_of_data_frame_keeps_its_names(frame):
+    columns = dict(zip("abc", PATH_X.T, strict=True))
+    G = path_graph(frame(columns), s=frame({"s": PATH_S}))
+    assert (G.feature_names.tolist(), G.s.tolist()) == (list("abc"), PATH_S)
+    model = FairGNNClassifier(max_epochs=1).fit(G, frame({"y": PATH_Y})["y"])
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict((frame({name: columns[name] for name in "bac"}), PATH_EDGES))
+
+
+def test_sparse_dummies():
+    table = pd.DataFrame({"age": PATH_X[:, 0], "town": list("abcabcab")})
+    for part in (table, table[["town"]]):
+        G = path_graph(pd.get_dummies(part, sparse=True))
+        assert_array_equal(G.X, pd.get_dummies(part).astype(float))
+        assert G.feature_names[-1] == "town_c"
+    assert Graph(pd.get_dummies(np.arange(3000), sparse=True)).X.nnz == 3000
+
+
+def test_masked_features_are_missing():
+    X = np.ma.array(np.ones((8, 2), int), mask=np.eye(8, 2))
+    assert_array_equal(np.isnan(path_graph(X).X), np.eye(8, 2))
+
+
+def test_a_copy_of_a_memory_map_is_not_shared(tmp_path):
+    np.save(tmp_path / "X.npy", PATH_X)
+    X = np.load(tmp_path / "X.npy", mmap_mode="r").astype("f4")
+    G = path_graph(X)
+    X[0, 0] = 99
+    assert G.X[0, 0] != 99
+
+
+def test_only_named_edge_attributes_are_weights():
+    ends, values = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), torch.tensor([0.0, 0, 3, 3])
+    data = Data(x=torch.ones(3, 1), edge_index=ends, edge_attr=values)
+    graph = nx.Graph([(0, 1, {"cost": 0}), (1, 2, {"cost": 3})])
+    nx.set_node_attributes(graph, 1, "x")
+    readers = {
+        "edge_attr": partial(Graph.from_pyg, data),
+        "cost": partial(Graph.from_networkx, graph, features="x"),
+    }
+    for name, read in readers.items():
+        with pytest.warns(UnusedEdgeAttributeWarning, match=f"'{name}'.*weight="):
+            assert read().A.data.tolist() == [1, 1, 1, 1]
+        assert read(weight=name).A.data.tolist() == [3, 3]
+        with pytest.raises(ValueError, match="'strength'"):
+            read(weight="strength")

@@ -14,12 +14,12 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph, GraphairTransformer
-from skfairgraph._methods import graphair
-from skfairgraph._methods.graphair_views import AllPairs, SampledPairs, relaxed_bernoulli
-from skfairgraph._nn.contrastive import info_nce
-from skfairgraph._nn.random_walks import walk_nodes
+from skfairgraph._methods.graphair import transformer as graphair
+from skfairgraph._methods.graphair.random_walks import walk_nodes
+from skfairgraph._methods.graphair.views import AllPairs, SampledPairs
 from skfairgraph.datasets import make_biased_graph, make_dpah
 from skfairgraph.metrics import edge_homophily
+from skfairgraph.nn import info_nce, relaxed_bernoulli
 
 quick = partial(GraphairTransformer, warmup_epochs=2, max_epochs=4, random_state=0)
 G, y = make_biased_graph(200, random_state=0)

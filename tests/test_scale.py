@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import joblib
 import numpy as np
@@ -12,15 +13,29 @@ import torch
 from distributed import Client, LocalCluster
 from helpers import all_estimators, name_of
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph, compare, on_cluster
-from skfairgraph._methods import fairest
-from skfairgraph._nn import batches
+from skfairgraph import (
+    FairESTTransformer,
+    FairGNNClassifier,
+    Graph,
+    NodeFeatures,
+    compare,
+    on_cluster,
+)
+from skfairgraph._methods.fairest import transformer as fairest
 from skfairgraph.datasets import make_biased_graph
-from skfairgraph.metrics import fairness_scores
+from skfairgraph.metrics import (
+    attribute_bias,
+    delta_sp,
+    fairness_scores,
+    instability,
+    structural_bias,
+)
+from skfairgraph.nn import _reader
 
 pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.ConstantPredictionWarning")
 
@@ -50,12 +65,83 @@ def test_torch_is_not_loaded_until_it_is_needed(code):
 def test_compiled_code_is_cached():
     code = (
         "from skfairgraph import FairESTTransformer\n"
-        "from skfairgraph._methods.fairest import sweep\n"
+        "from skfairgraph._methods.fairest.sweep import sweep\n"
         "FairESTTransformer().fit(([[0]] * 4, [(0, 1), (1, 2), (2, 3)], list('aabb')))\n"
-        "print(len(sweep.stats.cache_hits))"
+        "print(len(sweep.dispatcher.stats.cache_hits))"
     )
     runs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
     assert runs[1] == "1\n"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["_CacheLocator.ensure_cache_path", "IndexDataCacheFile._open_for_write"],
+    ids=["nowhere to write", "full disk"],
+)
+def test_compiled_code_runs_without_its_cache(fault, tmp_path):
+    code = (
+        "import sys; from numba.core import caching\n"
+        "def fail(*_): raise OSError('no space')\n"
+        f"caching.{fault} = fail\n"
+        "from skfairgraph import FairESTTransformer, datasets\n"
+        "print(FairESTTransformer().fit(datasets.make_biased_graph(50)[0]).n_iter_ > 0)"
+    )
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"True\n"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.fixture(scope="module")
+def words():
+    """Sparse features of 20,000 × 50,000, on a graph in which every node is linked to a hub."""
+    graph, labels = make_biased_graph(20_000, degree=2, random_state=0)
+    X = sparse.random_array(
+        (20_000, 50_000), density=2e-4, format="csr", random_state=np.random.default_rng(0)
+    )
+    star = sparse.coo_array(
+        (np.ones(20_000), (np.arange(20_000), np.zeros(20_000, int))), graph.A.shape
+    )
+    return Graph(X, graph.A + star, graph.s), labels
+
+
+def test_wide_sparse_features_near_a_hub_take_linear_memory(words):
+    graph, labels = words
+    model = FairGNNClassifier("sgc", n_layers=2, max_epochs=1, random_state=0)
+    tracemalloc.start()
+    model.fit(graph, labels).predict(graph)
+    assert attribute_bias(graph) > 0
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**28  # a dense X has 8 GB
+    for action in (structural_bias, partial(instability, model), NodeFeatures(2).fit_transform):
+        with pytest.raises(ValueError, match="limit is"):
+            action(graph)
+
+
+def test_the_bias_of_wide_sparse_features_is_that_of_dense_ones():
+    X = sparse.random_array((600, 8000), density=0.002, format="csr", random_state=0)
+    for measure in (attribute_bias, structural_bias):
+        assert measure((X, G.A, G.s)) == pytest.approx(measure((X.toarray(), G.A, G.s)))
+
+
+def test_labels_that_are_ids_are_refused():
+    ids = np.arange(30_000)
+    with pytest.raises(ValueError, match=r"30,000 classes.*limit"):
+        delta_sp(ids, ids, sensitive_features=ids % 2)
+
+
+def test_one_seed_gives_one_model_whatever_n_jobs_is():
+    # A new process, because a test worker has one thread, and this is about having several.
+    code = (
+        "import torch; torch.set_num_threads(2)\n"
+        "from skfairgraph import FairGNNClassifierCV, datasets\n"
+        "G, y = datasets.make_biased_graph(6000, n_features=100, random_state=0)\n"
+        "model = FairGNNClassifierCV(encoders=['sage'], lams=[1], max_epochs=8, random_state=0)\n"
+        "a, b = (model.set_params(n_jobs=n).fit(G, y).predict_proba(G) for n in (None, 2))\n"
+        "assert (a == b).all() and torch.get_num_threads() == 2"
+    )
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
 @pytest.mark.parametrize(("encoder", "n_layers"), [("gcn", 1), ("sage", 2), ("gat", 1)])
@@ -88,7 +174,7 @@ def test_a_search_repeats_no_edit_and_no_aggregation(monkeypatch):
 
     count(fairest._Balancing, "_run")
     count(fairest, "follow_groups")
-    count(batches, "_multiply")
+    count(_reader, "_multiply")
     GridSearchCV(PIPELINE, GRID, cv=3).fit(Graph(*G), y)
     # One set of sweeps, an edit for each k, and an aggregation of each edit and of the original.
     assert [calls.count(name) for name in ("_run", "follow_groups", "_multiply")] == [1, 2, 3]
@@ -147,11 +233,15 @@ def client():
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
-        client.amm.stop()  # or it may drop an idle worker's copy of the graph
         yield client
 
 
 def test_a_cluster_gets_the_graph_once_and_gives_the_serial_scores(client, tmp_path):
+    def logged(name):
+        graph = LoggedGraph(*G)
+        graph.log = tmp_path / name
+        return graph
+
     def run_compare(graph, n_jobs):
         table = compare(
             [PIPELINE], graph, y, seeds=2, validation=range(100), n_jobs=n_jobs, verbose=False
@@ -162,13 +252,16 @@ def test_a_cluster_gets_the_graph_once_and_gives_the_serial_scores(client, tmp_p
         search = GridSearchCV(PIPELINE, GRID, scoring=fairness_scores, refit=False, n_jobs=n_jobs)
         return search.fit(graph, y).cv_results_["mean_test_tradeoff"]
 
-    for number, run in enumerate([run_compare, run_search, run_search]):
-        graph = LoggedGraph(*G)
-        graph.log = tmp_path / str(number)
-        with on_cluster(graph) if number == 2 else joblib.parallel_config(backend="dask"):
-            scores = run(graph, -1)
-        assert_array_equal(scores, run(Graph(*G), 1))
-        arrivals = graph.log.read_text().split()
+    serial = run_compare(Graph(*G), 1), run_search(Graph(*G), 1)
+    with joblib.parallel_config(backend="dask"):
+        assert_array_equal(run_search(Graph(*G), -1), serial[1])
+        assert_array_equal(run_compare(logged("compare"), -1), serial[0])
+    with on_cluster(graph := logged("searches")):
+        for _ in range(2):
+            assert_array_equal(run_search(graph, -1), serial[1])
+            client.amm.run_once()  # Dask's own tidying, which otherwise comes every two seconds
+    for log in tmp_path.iterdir():
+        arrivals = log.read_text().split()
         assert 0 < len(arrivals) == len(set(arrivals))
 
 

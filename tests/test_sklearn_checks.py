@@ -1,7 +1,8 @@
-"""scikit-learn's own checks, on every public estimator."""
+"""scikit-learn's own checks, on every public estimator and on the example of a new one."""
 
 import pytest
 from helpers import all_estimators
+from new_method import MeanMatchingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -22,7 +23,11 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [*all_estimators(), FairThresholdClassifier(LogisticRegression())],
+    [
+        *all_estimators(),
+        FairThresholdClassifier(LogisticRegression()),
+        MeanMatchingClassifier(max_epochs=60, random_state=0),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_check(estimator, check):

@@ -18,7 +18,7 @@ from skfairgraph import (
     FairThresholdClassifier,
     Graph,
 )
-from skfairgraph._methods import thresholds
+from skfairgraph._rules import thresholds
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.exceptions import GapNotMetWarning
 
@@ -123,12 +123,15 @@ def test_the_threshold_search_against_brute_force():
 
     def value(places, slack):
         rates = np.array(
-            [(c.selected[at], c.found[at]) for c, at in zip(curves.values(), places, strict=True)]
+            [
+                (c.selection_rates[at], c.true_positive_rates[at])
+                for c, at in zip(curves.values(), places, strict=True)
+            ]
         )
         fits = (np.ptp(rates, axis=0) <= np.array([0.11, 0.2]) + slack).all()
         return sum(gain[group][at] for group, at in enumerate(places)) if fits else -np.inf
 
-    chosen = thresholds.best_within(curves, gain, 0.11, 0.2)
+    chosen = thresholds.search_windows(curves, gain, 0.11, 0.2)
     best = max(value(places, -0.0025) for places in product(range(21), repeat=3))
     assert value(list(chosen.values()), 1e-9) >= best > 0
 

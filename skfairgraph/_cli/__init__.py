@@ -2,11 +2,16 @@
 
 import json
 import re
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+from .._utils.text import printable
 from .arguments import make_parser
 
 _OPTION = re.compile(r"\b(id|drop|categorical|unlabelled|weight|similarity|decimal|scoring)=")
@@ -17,7 +22,7 @@ def main(argv: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # Δ, on a console that lacks it
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, _exiting_on_signals():
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         options.warnings = lambda: list(dict.fromkeys(_one_line(each.message) for each in caught))
@@ -34,6 +39,22 @@ def main(argv: list[str] | None = None) -> None:
     )
 
 
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Unwind on ``kill`` or a closed terminal, as on Ctrl-C, so that drafts are removed."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]  # not nohup's
+    for each in numbers:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in numbers:
+            signal.signal(each, signal.SIG_DFL)
+
+
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
@@ -42,7 +63,7 @@ def _describe(error: Exception) -> str:
 
 def _one_line(message: Any) -> str:
     """The library's advice, with its arguments as this command's options."""
-    return _OPTION.sub(r"--\1=", " ".join(str(message).split()))
+    return printable(_OPTION.sub(r"--\1=", " ".join(str(message).split())))
 
 
 def _for_json(value: Any) -> Any:

@@ -4,18 +4,9 @@ import argparse
 from typing import Any, NoReturn
 
 from .. import __version__
+from .._methods import modules_by_name
 
-METHODS = [
-    "plain",
-    "fair",
-    "fairest",
-    "graphair",
-    "adversarial",
-    "nifty",
-    "edits",
-    "fairvgnn",
-    "fairsin",
-]
+METHODS = ["plain", *modules_by_name()]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,6 +26,16 @@ def _add_files(command: Any) -> None:
     add("--edges", help="a row for each link: its two ends, and perhaps a weight")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
     add("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+
+
+def _add_trust(command: Any) -> None:
+    command.add_argument(
+        "--trusted",
+        metavar="TYPE",
+        action="append",
+        default=[],
+        help="a further type that the model file may build, by its full name; may be repeated",
+    )
 
 
 def _add_roles(command: Any, *, required: bool) -> None:
@@ -107,12 +108,14 @@ def make_parser() -> argparse.ArgumentParser:
         "model", metavar="MODEL", help="the folder that fit wrote, or its model.skops"
     )
     _add_files(predict)
+    _add_trust(predict)
 
     audit = command(
         "audit", "measure the gaps of a saved model, or of any predictions", output="HTML"
     )
     _add_files(audit)
     _add_roles(audit, required=False)
+    _add_trust(audit)
     source = audit.add_mutually_exclusive_group()
     source.add_argument("--model", help="the folder that fit wrote, or its model.skops")
     source.add_argument(
@@ -129,7 +132,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--methods",
         nargs="+",
         choices=METHODS,
-        default=METHODS[:3],
+        default=["plain", "fair", "fairest"],
         metavar="METHOD",
         help=", ".join(METHODS),
     )

@@ -2,28 +2,28 @@
 
 import warnings
 from argparse import Namespace
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._tables.encoder import ColumnEncoder
-from .._tables.ids import find_rows, read_ids
-from .._tables.nodes import read_nodes
-from .._tables.roles import read_group_columns, read_label_column
-from .._tables.table import Table
+from .._io.tables.encoder import ColumnEncoder
+from .._io.tables.ids import find_rows, read_ids
+from .._io.tables.nodes import read_nodes
+from .._io.tables.roles import read_group_columns, read_label_column
+from .._io.tables.table import Table
+from .._report.render import render_report
 from ..metrics import Audit, audit
 from .inputs import positive_label, read_for_model
-from .outputs import check_free, staged
-from .report import render_report
+from .staging import staged
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
-    out = options.out and check_free(options.out, options.overwrite)
-    result, recipe = _of_model(options) if options.model else _of_predictions(options)
-    if out:
-        with staged(out) as draft:
+    with staged(options.out, options.overwrite) if options.out else nullcontext() as draft:
+        result, recipe = _of_model(options) if options.model else _of_predictions(options)
+        if draft:
             draft.write_text(render_report(result, recipe, notes=options.warnings()), "utf-8")
     return describe(result), str(result)
 
@@ -34,12 +34,9 @@ def describe(result: Audit) -> dict[str, Any]:
 
 
 def _of_model(options: Namespace) -> tuple[Audit, ColumnEncoder]:
-    from .._model_file import load_model  # auditing a file of predictions needs no torch
-
     if options.label or options.sensitive or options.id or options.positive:
         raise ValueError("A model knows its own columns. To name others, audit its --predictions.")
-    saved = load_model(options.model)
-    data = read_for_model(options, saved)
+    saved, data = read_for_model(options)
     if data.target is None or data.graph.groups is None:
         needed = [saved.encoder.label, *saved.encoder.sensitive]
         raise ValueError(f"{options.nodes} needs the columns {needed}, filled in, for an audit.")

@@ -1,52 +1,50 @@
 """``skfairgraph compare``."""
 
 from argparse import Namespace
+from contextlib import nullcontext
 from typing import Any
 
+from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 
 import skfairgraph as sfg
 
+from .._methods import modules_by_name
 from .inputs import positive_label, read_training_data
-from .outputs import check_free, score_table, staged, write_csv
+from .outputs import score_table, write_csv
+from .staging import staged
+
+# A transformer is followed by the plain GNN, unless its paper has another classifier.
+_FOLLOWERS: dict[str, dict[str, Any]] = {"fairest": {"lam": 1.0}, "graphair": {"encoder": "mlp"}}
 
 
-def _methods(encoder: str, positive: Any) -> dict[str, Any]:
-    def classifier(
-        kind: Any = sfg.FairGNNClassifier, backbone: str = encoder, **options: Any
-    ) -> Any:
-        return kind(backbone, pos_label=positive, **options)
-
-    return {
-        "plain": classifier(lam=0),
-        "fair": classifier(),
-        "fairest": make_pipeline(sfg.FairESTTransformer(), classifier()),
-        "graphair": make_pipeline(sfg.GraphairTransformer(), classifier(backbone="mlp", lam=0)),
-        "adversarial": classifier(sfg.AdversarialGNNClassifier),
-        "nifty": classifier(sfg.NIFTYClassifier),
-        "edits": make_pipeline(sfg.EDITSTransformer(), classifier(lam=0)),
-        "fairvgnn": classifier(sfg.FairVGNNClassifier),
-        "fairsin": classifier(sfg.FairSINClassifier),
-    }
+def make_method(name: str, encoder: str, positive: Any) -> Any:
+    plain = sfg.FairGNNClassifier(encoder, lam=0, pos_label=positive)
+    if name == "plain":
+        return plain
+    module = modules_by_name()[name]
+    public = (getattr(sfg, each) for each in vars(sfg)["__all__"])
+    method = next(each for each in public if f"{each.__module__}.".startswith(f"{module}."))()
+    if is_classifier(method):
+        return method.set_params(encoder=encoder, pos_label=positive)
+    return make_pipeline(method, plain.set_params(**_FOLLOWERS.get(name, {})))
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
-    out = options.out and check_free(options.out, options.overwrite)
-    data = read_training_data(options)
-    methods = _methods(options.encoder, positive_label(data.target, options.positive))
-    runs = sfg.compare(
-        {name: methods[name] for name in options.methods},
-        data.graph,
-        data.target,
-        cv=options.folds,
-        seeds=[options.seed],
-        n_jobs=options.jobs,
-        verbose=not options.quiet,
-    )
-    if out:
-        with staged(out) as draft:
+    with staged(options.out, options.overwrite) if options.out else nullcontext() as draft:
+        data = read_training_data(options)
+        positive = positive_label(data.target, options.positive)
+        runs = sfg.compare(
+            {name: make_method(name, options.encoder, positive) for name in options.methods},
+            data.graph,
+            data.target,
+            cv=options.folds,
+            seeds=[options.seed],
+            n_jobs=options.jobs,
+            verbose=not options.quiet,
+        )
+        if draft:
             write_csv(runs, draft)
     means = score_table(runs.groupby("estimator", sort=False).mean())
-    return {
-        "runs": runs.to_dict("records")
-    }, f"Means of {options.folds} folds, in points:\n\n{means}"
+    text = f"Means of {options.folds} folds, in points:\n\n{means}"
+    return {"runs": runs.to_dict("records")}, text

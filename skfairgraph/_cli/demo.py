@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._compare import compare
 from .._methods.fair_gnn import FairGNNClassifier
+from .._selection.compare import compare
 from ..datasets import make_biased_graph
 from .outputs import score_table
 

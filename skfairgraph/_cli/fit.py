@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,40 @@ import skfairgraph as sfg
 
 from .._graph import Graph
 from .._graph.categories import UNKNOWN
-from ..metrics import audit
+from .._report.render import Comparison, render_report
+from ..metrics import Audit, audit
 from .audit import describe
 from .inputs import positive_label, read_training_data
-from .outputs import check_free, prediction_table, staged, write_csv
-from .report import Comparison, render_report
+from .outputs import prediction_table, write_csv
+from .staging import staged
 
 _HELD_OUT = 0.3
-_MIN_LABELS_A_CLASS = 4
+_MIN_LABELS_A_CLASS = 4  # so that the held-out rows and the training rows both get some
+_FILES = ["model.skops", "predictions.csv", "report.html"]
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
-    names = ["model.skops", "predictions.csv", "report.html"]
-    out, data = check_free(options.out, options.overwrite, names), read_training_data(options)
+    with staged(options.out, options.overwrite, _FILES) as draft:
+        result, plain, n_held_out = _fit_and_write(options, *(draft / name for name in _FILES))
+    out = Path(options.out).expanduser().resolve()
+    summary = {
+        "out": str(out),
+        "n_held_out": n_held_out,
+        **describe(result),
+        "plain": describe(plain),
+    }
+    return (
+        summary,
+        f"On {n_held_out:,} held-out rows:\n\n{replace(result, notes=())}\n\n"
+        f"Wrote {', '.join(_FILES)} to {out}",
+    )
+
+
+def _fit_and_write(
+    options: Namespace, model_file: Path, predictions: Path, report: Path
+) -> tuple[Audit, Audit, int]:
+    """The audits of the model and of a plain one, and the number of rows that they are on."""
+    data = read_training_data(options)
     G, y = data.graph, data.target
     positive = positive_label(y, options.positive)
     train, test = _split(y, options)
@@ -60,23 +82,10 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
     roles = np.full(len(table), "unlabelled")
     roles[G.nodes[train]], roles[G.nodes[test]] = "training", "held-out"
     table.insert(table.shape[1], "role", roles, allow_duplicates=True)
-    with staged(out) as draft:
-        draft.mkdir()
-        sfg.save_model(draft / names[0], model, data.encoder)
-        write_csv(table, draft / names[1])
-        page = render_report(result, data.encoder, comparison, options.warnings())
-        (draft / names[2]).write_text(page, "utf-8")
-    summary = {
-        "out": str(out),
-        "n_held_out": len(test),
-        **describe(result),
-        "plain": describe(comparison.plain),
-    }
-    return (
-        summary,
-        f"On {len(test):,} held-out rows:\n\n{replace(result, notes=())}\n\n"
-        f"Wrote {', '.join(names)} to {out}",
-    )
+    sfg.save_model(model_file, model, data.encoder)
+    write_csv(table, predictions)
+    report.write_text(render_report(result, data.encoder, comparison, options.warnings()), "utf-8")
+    return result, comparison.plain, len(test)
 
 
 def _split(y: np.ndarray, options: Namespace) -> list[np.ndarray]:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._tables.numbers import TRUTH
-from .._tables.table import fold
+from .._compose.wrapped import estimators_within
+from .._io.tables.numbers import TRUTH
+from .._io.tables.table import fold
 from ..datasets import read_graph
 
 _READING = [
@@ -32,15 +33,24 @@ def read_training_data(options: Namespace) -> Bunch:
     )
 
 
-def read_for_model(options: Namespace, saved: Bunch) -> Bunch:
-    if getattr(saved.model, "has_edges_", False) and not (
-        options.edges or saved.encoder.similarity
-    ):
+def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
+    """The saved model with its encoder, and the tables as that encoder reads them."""
+    from .._io.model_file import load_model  # the commands without a model start faster without it
+
+    saved = load_model(options.model, trusted=options.trusted)
+    if saved.encoder is None:
+        raise ValueError(
+            f"{options.model} does not say how to read a table. Save the model with the encoder "
+            "that read_graph returned."
+        )
+    parts = estimators_within(saved.model)
+    needs_edges = any(getattr(each, "has_edges_", False) and each.needs_edges() for each in parts)
+    if needs_edges and not (options.edges or saved.encoder.similarity):
         raise ValueError(
             "This model was fitted with edges, and needs them to predict. Pass --edges."
         )
     formats = {"decimal": options.decimal, "encoding": options.encoding}
-    return read_graph(options.nodes, options.edges, encoder=saved.encoder, **formats)
+    return saved, read_graph(options.nodes, options.edges, encoder=saved.encoder, **formats)
 
 
 def positive_label(labels: Any, given: str | None) -> Any:

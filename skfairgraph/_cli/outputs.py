@@ -1,50 +1,11 @@
-"""Files that are written whole or not at all, and in which users' text stays text."""
+"""Tables for files and for the terminal, in which users' text stays text."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from .._graph import Graph
-
-
-def check_free(out: str, overwrite: bool, names: list[str] | None = None) -> Path:
-    """Refuse, before any long work, a file or a folder of ``names`` that could not be written."""
-    path = Path(out).expanduser().resolve()
-    if path.exists() and path.is_dir() != (names is not None):
-        raise ValueError(
-            f"--out {out} is a {'folder' if path.is_dir() else 'file'}. Choose another."
-        )
-    taken = [
-        each for each in ([path / name for name in names] if names else [path]) if each.exists()
-    ]
-    if taken and not overwrite:
-        raise ValueError(f"{taken[0]} exists already. Pass --overwrite, or choose another --out.")
-    with TemporaryDirectory(dir=_nearest_folder(path)):
-        return path
-
-
-def _nearest_folder(path: Path) -> Path:
-    return next(
-        each for each in (path, *path.parents) if each.exists() and (each.is_dir() or each != path)
-    )
-
-
-@contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """A draft path. What is written there moves to ``path`` if the block ends without an error."""
-    with TemporaryDirectory(prefix=".skfairgraph-", dir=_nearest_folder(path)) as folder:
-        draft = Path(folder, "draft")
-        yield draft
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():  # the user's other files stay
-            for file in draft.iterdir():
-                file.replace(path / file.name)
-        else:
-            draft.replace(path)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .arrays import check_same_order, freeze, from_tensor, plain_value
+from .arrays import as_numbers, check_same_order, freeze, from_foreign, plain_value
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # sources, targets, weights
 
@@ -17,7 +17,7 @@ def read_adjacency(A: Any, n_nodes: int, ids: np.ndarray | None, directed: bool)
     """Check A, drop its loops, collapse its repeats and, unless directed, run edges both ways."""
     if A is None:
         return freeze(sparse.csr_array((n_nodes, n_nodes), dtype=np.float32))
-    sources, targets, weights = _read_edges(from_tensor(A), n_nodes, ids)
+    sources, targets, weights = _read_edges(from_foreign(A), n_nodes, ids)
     _check_weights(sources, targets, weights)
     weights = weights.astype(np.float32, copy=False)
     keep = (sources != targets) & (weights > 0)
@@ -32,7 +32,7 @@ def read_adjacency(A: Any, n_nodes: int, ids: np.ndarray | None, directed: bool)
 
 def _read_edges(A: Any, n_nodes: int, ids: np.ndarray | None) -> Edges:
     if not sparse.issparse(A) and not isinstance(A, pd.DataFrame):
-        A = np.asarray(A)
+        A = as_numbers(A)
         if A.shape == (0,):
             A = A.reshape(0, 2)
     if A.shape == (2, 2) and not sparse.issparse(A) and not _names_its_ends(A, n_nodes):
@@ -51,7 +51,7 @@ def _read_edges(A: Any, n_nodes: int, ids: np.ndarray | None) -> Edges:
         table = A if A.shape[1] == 2 else A.T
         sources, targets = (positions_of(table.iloc[:, end], ids, "A") for end in (0, 1))
     else:
-        sources, targets = _check_positions(np.asarray(A.T if A.shape[1] == 2 else A), n_nodes)
+        sources, targets = _check_positions(as_numbers(A.T if A.shape[1] == 2 else A), n_nodes)
     return sources, targets, np.ones(len(sources), dtype=np.float32)
 
 
@@ -64,7 +64,7 @@ def _matrix_edges(A: Any, ids: np.ndarray | None) -> Edges:
     if isinstance(A, pd.DataFrame):
         check_same_order(A, ids, "A", "X")
         check_same_order(A.T, A.index, "A.T", "A")
-        A = A.to_numpy()
+        A = as_numbers(A)
     if A.dtype.kind not in "biuf":
         raise ValueError(f"The adjacency A must hold real numbers, but its dtype is {A.dtype}.")
     if sparse.issparse(A):

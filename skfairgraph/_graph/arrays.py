@@ -4,19 +4,35 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import narwhals
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-_CELLS_AT_ONCE = 2**20
-_WIDE_COLUMNS, _WIDE_CELLS = 512, 2**22
+CELLS_AT_ONCE = 2**20  # a temporary array of this size fits a CPU's cache
+_WIDE_COLUMNS, _WIDE_CELLS = 512, 2**22  # below either, dense products are the faster ones
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "empty"}
 
 
-def from_tensor(value: Any) -> Any:
-    """A torch tensor as a NumPy or SciPy array; anything else as it is."""
-    torch = sys.modules.get("torch")  # whoever holds a tensor has imported torch already
-    if torch is None or not isinstance(value, torch.Tensor):
+def from_foreign(value: Any) -> Any:
+    """A tensor, a masked array or any data frame, in NumPy's, SciPy's or pandas' form.
+
+    A masked entry becomes NaN. Anything else stays as it is.
+    """
+    if isinstance(value, np.ma.MaskedArray):
+        if not np.ma.is_masked(value):
+            return value.data
+        return np.ma.filled(value if value.dtype.kind == "f" else value.astype(object), np.nan)
+    if isinstance(value, np.ndarray | pd.DataFrame | pd.Series):
         return value
+    torch = sys.modules.get("torch")  # whoever holds a tensor has imported torch already
+    if torch is not None and isinstance(value, torch.Tensor):
+        return _from_tensor(value, torch)
+    frame = narwhals.from_native(value, eager_only=True, allow_series=True, pass_through=True)
+    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame | narwhals.Series) else value
+
+
+def _from_tensor(value: Any, torch: Any) -> Any:
     value = value.detach().cpu()
     if value.is_floating_point() and value.element_size() < 4:
         value = value.float()
@@ -27,6 +43,17 @@ def from_tensor(value: Any) -> Any:
     return sparse.coo_array(
         (entries._values().numpy(), tuple(entries._indices().numpy())), shape=tuple(value.shape)
     )
+
+
+def as_numbers(values: Any) -> np.ndarray:
+    """An array or a data frame as an array of numbers, where it holds only those and blanks."""
+    array = np.asarray(values)
+    if array.dtype != object:
+        return array
+    flat = pd.Series(array.ravel())  # nullable columns end up here
+    if pd.api.types.infer_dtype(flat) not in _NUMBER_KINDS:
+        return array
+    return flat.to_numpy(float, na_value=np.nan).reshape(array.shape)
 
 
 def buffers(matrix: Any) -> list[np.ndarray]:
@@ -50,16 +77,16 @@ def is_wide_and_sparse(X: Any) -> bool:
     return sparse.issparse(X) and n_features > _WIDE_COLUMNS and n_nodes * n_features > _WIDE_CELLS
 
 
-def unit_columns(X: Any) -> np.ndarray:
+def unit_columns(X: Any) -> Any:
     """X with each column divided by its length; a column of zeros stays as it is."""
-    X = dense(X).astype(np.float64)
-    lengths = np.linalg.norm(X, axis=0)
+    X = X.astype(np.float64)
+    lengths = np.sqrt((X * X).sum(axis=0))
     return X / np.where(lengths > 0, lengths, 1)
 
 
 def row_slices(n_rows: int, width: int) -> Iterator[slice]:
     """Slices of the rows that keep temporary arrays small."""
-    step = max(1, _CELLS_AT_ONCE // width)
+    step = max(1, CELLS_AT_ONCE // width)
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 

@@ -1,8 +1,13 @@
 """Results that belong to one graph, and go when it goes."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import is_dataclass
 from threading import Lock
 from typing import Any, TypeVar
+
+from scipy import sparse
+
+from .arrays import buffers
 
 T = TypeVar("T")
 
@@ -12,7 +17,7 @@ _ABSENT: Any = object()
 
 
 class Cache:
-    """Keeps the most recently used results. It pickles, and so hashes, as empty."""
+    """Keeps the most recently used results, and always the newest. It pickles as empty."""
 
     def __init__(self) -> None:
         self._entries: dict[Hashable, Any] = {}
@@ -27,18 +32,30 @@ class Cache:
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result for ``key``, which must hold everything that ``compute`` depends on."""
         value = self._entries.get(key, _ABSENT)
-        if value is _ABSENT:
+        is_new = value is _ABSENT
+        if is_new:
             value = compute()  # outside the lock, since it may wait for one that a reader holds
         with self._lock:
             self._entries.pop(key, None)
             self._entries[key] = value
-            while len(self._entries) > 1 and self._is_full():
+            while is_new and len(self._entries) > 1 and self._is_full():
                 del self._entries[next(iter(self._entries))]
         return value
 
     @property
     def nbytes(self) -> int:
-        return sum(getattr(value, "nbytes", 0) for value in list(self._entries.values()))
+        return count_bytes(list(self._entries.values()))
 
     def _is_full(self) -> bool:
         return len(self._entries) > MAX_ENTRIES or self.nbytes > MAX_BYTES
+
+
+def count_bytes(value: Any) -> int:
+    """The size of the dense and sparse arrays in a value, however they are nested."""
+    if sparse.issparse(value):
+        return count_bytes(buffers(value.tocsr()))
+    if hasattr(value, "nbytes"):
+        return value.nbytes
+    if isinstance(value, dict) or is_dataclass(value):
+        value = list((value if isinstance(value, dict) else vars(value)).values())
+    return sum(map(count_bytes, value)) if isinstance(value, list | tuple) else 0

@@ -1,4 +1,4 @@
-"""Groups and labels in any form, as integer codes."""
+"""Groups and labels in any form, as integer codes, and the weights of labels."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_array
 
-from .arrays import from_tensor, plain_value
+from .arrays import from_foreign, plain_value
 
 UNKNOWN = -1
 MAX_GROUPS = 500
@@ -33,10 +34,6 @@ class Categories:
     @property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
-
-    def memberships(self) -> np.ndarray:
-        """A row of zeros and ones for each category."""
-        return (self.codes == np.arange(len(self.names))[:, None]).astype(np.float32)
 
     def values(self) -> np.ndarray:
         """The names, with NaN for an unknown number and None for anything else unknown."""
@@ -77,7 +74,7 @@ def read_categories(values: Any, name: str) -> Categories:
 
 
 def _as_array(values: Any) -> np.ndarray:
-    values = from_tensor(values)
+    values = from_foreign(values)
     if isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # NumPy would turn a NaN beside text into "nan"
     return values.toarray() if sparse.issparse(values) else np.asarray(values)
@@ -85,6 +82,7 @@ def _as_array(values: Any) -> np.ndarray:
 
 def read_groups(s: Any, name: str = "s") -> Categories:
     """Code a sensitive attribute. Several columns mean their intersections."""
+    s = from_foreign(s)
     if isinstance(s, pd.DataFrame):
         columns = [s.iloc[:, position] for position in range(s.shape[1])]
     elif isinstance(s, pd.Series | pd.Categorical):
@@ -116,7 +114,18 @@ def _read_group_column(column: Any, name: str) -> Categories:
                 "groups, for example with pandas.cut; if each number is a group, pass it as text "
                 "or as a pandas.Categorical."
             )
+        if has_ambiguous_minus_one(names):
+            raise ValueError(
+                f"{name} has -1 beside {names[1]:g} and {names[2]:g}, which is ambiguous. If -1 "
+                "means unknown, use NaN or an empty cell: np.where(s == -1, np.nan, s). If it is "
+                "a group, pass the groups as text, or as categorical: pandas.Categorical(s)."
+            )
     return groups
+
+
+def has_ambiguous_minus_one(names: np.ndarray) -> bool:
+    """Whether sorted categories begin with a -1 that may mean "unknown". Two alone may be ±1."""
+    return names.dtype.kind in "if" and len(names) > 2 and names[0] == -1
 
 
 def _has_fractions(numbers: np.ndarray) -> bool:
@@ -148,13 +157,32 @@ def read_labels(y: Any, name: str = "y") -> Categories:
             f"Unknown label type: {name} is continuous, and class labels are needed. "
             "Bin it, for example with pandas.cut."
         )
-    if classes.dtype.kind in "if" and len(classes) > 2 and classes[0] == -1:
+    if has_ambiguous_minus_one(classes):
         raise ValueError(
             f"{name} has -1 beside {classes[1]:g} and {classes[2]:g}, which is ambiguous. If -1 "
             f"means unlabelled, use NaN: np.where({name} == -1, np.nan, {name}). If it is a "
             f"class, rename the classes: {name} + 1, or {name}.astype(str)."
         )
     return labels
+
+
+def read_weights(sample_weight: Any, n_nodes: int) -> np.ndarray:
+    """Check the weights of the selected nodes. None means ones."""
+    if sample_weight is None:
+        return np.ones(n_nodes)
+    weights = check_array(
+        from_foreign(sample_weight), ensure_2d=False, dtype=float, input_name="sample_weight"
+    )
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight needs one value a node, not the shape {weights.shape}.")
+    check_length("sample_weight", len(weights), "the graph", n_nodes)
+    if weights.min() < 0:
+        raise ValueError(
+            f"sample_weight has the value {weights.min()}. Weights cannot be negative."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
+    return weights
 
 
 def check_length(name: str, length: int, other: str, expected: int) -> None:

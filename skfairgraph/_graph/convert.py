@@ -1,5 +1,7 @@
 """To and from PyG and NetworkX, which are imported only when they are used."""
 
+import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,23 +9,47 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .arrays import dense, from_tensor
+from ..exceptions import UnusedEdgeAttributeWarning
+from .arrays import dense, from_foreign
 
 
-def read_pyg(data: Any, sensitive: Any) -> tuple[Any, Any, Any]:
+def is_pyg(value: Any) -> bool:
+    pyg = sys.modules.get("torch_geometric.data")  # whoever holds a Data has imported it already
+    return pyg is not None and isinstance(value, pyg.Data | pyg.HeteroData)
+
+
+def read_pyg(data: Any, sensitive: Any, weight: str | None) -> tuple[Any, Any, Any]:
+    if hasattr(data, "edge_types"):
+        raise ValueError("A Graph has one kind of node and of edge. Pass data.to_homogeneous().")
     if data.x is None:
         raise ValueError("The PyG data has no node features. Set data.x.")
-    if isinstance(sensitive, str) and sensitive not in data:
-        raise ValueError(f"sensitive={sensitive!r} is not among the attributes {data.keys()}.")
+    for argument, name in {"sensitive": sensitive, "weight": weight}.items():
+        if isinstance(name, str) and name not in data:
+            raise ValueError(f"{argument}={name!r} is not among the attributes {data.keys()}.")
     if sensitive is None or isinstance(sensitive, str):
         sensitive = getattr(data, sensitive or "s", None)
     if data.edge_index is None:
-        transposed = from_tensor(getattr(data, "adj_t", None))
+        transposed = from_foreign(getattr(data, "adj_t", None))
         return data.x, None if transposed is None else transposed.T, sensitive
-    ends, weights = from_tensor(data.edge_index), data.edge_weight
-    if weights is None and data.edge_attr is not None and data.edge_attr.ndim == 1:
-        weights = data.edge_attr
-    return data.x, _matrix(ends, from_tensor(weights), data.x.shape[0]), sensitive
+    weight = weight or "edge_weight"
+    _name_unused(set(data.edge_attrs()) - {"edge_index", weight}, "from_pyg")
+    ends, weights = from_foreign(data.edge_index), from_foreign(getattr(data, weight, None))
+    if weights is not None and np.shape(weights) not in [ends.shape[1:], (ends.shape[1], 1)]:
+        raise ValueError(
+            f"The weights in {weight!r} have the shape {np.shape(weights)}. They need one number "
+            f"for each of the {ends.shape[1]} edges."
+        )
+    return data.x, _matrix(ends, weights, data.x.shape[0]), sensitive
+
+
+def _name_unused(attributes: set[Any], reader: str) -> None:
+    if attributes:
+        warnings.warn(
+            f"The edge attributes {sorted(map(str, attributes))} are left out. If one of them "
+            f"holds the weights, name it: Graph.{reader}(..., weight=name).",
+            UnusedEdgeAttributeWarning,
+            stacklevel=4,
+        )
 
 
 def _matrix(ends: np.ndarray, weights: Any, n_nodes: int) -> Any:
@@ -31,7 +57,7 @@ def _matrix(ends: np.ndarray, weights: Any, n_nodes: int) -> Any:
         raise ValueError(
             f"The edges run from node {ends.min()} to {ends.max()}, but there are {n_nodes} nodes."
         )
-    weights = np.ones(ends.shape[1]) if weights is None else weights
+    weights = np.ones(ends.shape[1]) if weights is None else np.ravel(weights)
     return sparse.coo_array((weights, tuple(ends)), shape=(n_nodes, n_nodes))
 
 
@@ -51,7 +77,10 @@ def write_pyg(X: Any, A: Any, s: np.ndarray | None) -> Any:
 
 
 def read_networkx(
-    graph: Any, features: str | Sequence[str], sensitive: str | Sequence[str] | None
+    graph: Any,
+    features: str | Sequence[str],
+    sensitive: str | Sequence[str] | None,
+    weight: str | None,
 ) -> tuple[pd.DataFrame, Any, pd.DataFrame | None]:
     columns: dict[str, np.ndarray] = {}
     for name in _as_list(features):
@@ -72,7 +101,12 @@ def read_networkx(
     if sensitive is not None:
         s = pd.DataFrame({name: _attribute(graph, name) for name in _as_list(sensitive)}, ids)
     position = {node: row for row, node in enumerate(graph)}
-    edges = [(position[u], position[v], w) for u, v, w in graph.edges(data="weight", default=1)]
+    present = {name for _, _, attributes in graph.edges(data=True) for name in attributes}
+    if weight is not None and weight not in present:
+        raise ValueError(f"No edge has the attribute {weight!r}. They have {sorted(present)}.")
+    weight = weight or "weight"
+    _name_unused(present - {weight}, "from_networkx")
+    edges = [(position[u], position[v], w) for u, v, w in graph.edges(data=weight, default=1)]
     table = np.array(edges, dtype=float).reshape(-1, 3).T
     return pd.DataFrame(columns, ids), _matrix(table[:2].astype(int), table[2], len(ids)), s
 

@@ -44,13 +44,15 @@ class Links:
     A: Any
     directed: bool
     cache: Cache = field(default_factory=Cache, init=False, repr=False)
+    # Apart, because it is always needed, and on a large graph it would fill the other cache.
+    _transposed: Cache = field(default_factory=Cache, init=False, repr=False)
 
     @property
     def incoming(self) -> Any:
         """The CSR array whose row j holds the nodes that j aggregates from."""
         if not self.directed:
             return self.A
-        return self.cache.get("incoming", lambda: freeze(self.A.T.tocsr()))
+        return self._transposed.get("incoming", lambda: freeze(self.A.T.tocsr()))
 
     def induced(self, rows: np.ndarray) -> "Links":
         """The edges among these nodes."""
@@ -101,6 +103,11 @@ class GraphData:
     @property
     def n_nodes(self) -> int:
         return self.X.shape[0]
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether there are two groups to compare; a subgraph may have lost all but one."""
+        return self.groups is not None and bool(np.count_nonzero(self.groups.sizes) > 1)
 
     @property
     def nbytes(self) -> int:

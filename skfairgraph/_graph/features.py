@@ -7,15 +7,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .arrays import freeze, from_tensor
+from .arrays import as_numbers, freeze, from_foreign, is_wide_and_sparse
 
 
 def read_features(X: Any) -> Any:
     """Check X, and copy it so that the caller cannot change the graph afterwards."""
+    X = from_foreign(X)
     if isinstance(X, pd.DataFrame):
-        X = _numeric_frame(X)
-    X = from_tensor(X)
-    on_disk = isinstance(X, np.memmap)
+        X = _without_sparse_columns(_numeric_frame(X))
+    # A copy of a memory map, as from astype, is of the same class and has no file.
+    on_disk = isinstance(X, np.memmap) and X.filename is not None
     X = check_array(
         X,
         accept_sparse="csr",
@@ -49,8 +50,25 @@ def _numeric_frame(X: pd.DataFrame) -> pd.DataFrame:
     return X
 
 
+def _without_sparse_columns(X: pd.DataFrame) -> Any:
+    """A frame that has pandas' sparse columns, as a sparse matrix if it is wide and else dense."""
+    if not any(isinstance(dtype, pd.SparseDtype) for dtype in X.dtypes):
+        return X
+    rows, values = zip(*(_entries(column) for _, column in X.items()), strict=True)
+    starts = np.cumsum([0, *map(len, rows)])
+    matrix = sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), X.shape)
+    return matrix if is_wide_and_sparse(matrix) else matrix.toarray()
+
+
+def _entries(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in which a column is not zero, and its values there."""
+    values = as_numbers(column).astype(float)
+    rows = np.flatnonzero(values)
+    return rows, values[rows]
+
+
 def column_names(X: Any) -> np.ndarray | None:
-    """A data frame's column names, where they are all text as scikit-learn requires."""
+    """A pandas frame's column names, where they are all text as scikit-learn requires."""
     if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
         return freeze(np.array(X.columns, dtype=object))
     return None

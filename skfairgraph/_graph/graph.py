@@ -10,7 +10,7 @@ from scipy import sparse
 
 from . import convert
 from .adjacency import read_adjacency
-from .arrays import check_same_order, dense, freeze, from_tensor
+from .arrays import check_same_order, dense, freeze, from_foreign
 from .categories import Categories, check_length, read_groups
 from .data import GraphData, Links
 from .features import column_names, read_features, row_ids
@@ -53,6 +53,9 @@ class Graph:
     def __init__(self, X: Any, A: Any = None, s: Any = None, *, directed: bool = False) -> None:
         if isinstance(X, Graph):
             raise TypeError("X is a Graph already. Pass it as it is, or pass its features, G.X.")
+        if convert.is_pyg(X):
+            raise TypeError("X is a PyG Data object. Read it with Graph.from_pyg(X).")
+        X = from_foreign(X)
         features, ids = read_features(X), row_ids(X)
         n_nodes = features.shape[0]
         links = Links(read_adjacency(A, n_nodes, ids, directed), bool(directed))
@@ -135,7 +138,7 @@ class Graph:
             key = key[0]
         if key is Ellipsis or isinstance(key, slice):
             return self.nodes[key].copy()
-        key = np.atleast_1d(from_tensor(key))
+        key = np.atleast_1d(from_foreign(key))
         if key.ndim != 1 or (key.size and key.dtype.kind not in "biu"):
             raise IndexError(
                 "A Graph is indexed by positions, a mask or a slice, not by an array of "
@@ -246,14 +249,22 @@ class Graph:
     # Conversions
 
     @classmethod
-    def from_pyg(cls, data: Any, *, sensitive: Any = None, directed: bool | None = None) -> "Graph":
+    def from_pyg(
+        cls,
+        data: Any,
+        *,
+        sensitive: Any = None,
+        weight: str | None = None,
+        directed: bool | None = None,
+    ) -> "Graph":
         """Read a PyG ``Data`` object's ``x``, ``edge_index`` and ``edge_weight``.
 
         ``sensitive`` is the name of an attribute, or the groups themselves; by default it is
-        ``data.s`` where that exists. By default the graph is directed if its edges are, as PyG
-        would treat them.
+        ``data.s`` where that exists. ``weight`` names another attribute to take the weights from,
+        and a warning names the edge attributes that are left out. By default the graph is directed
+        if its edges are, as PyG would treat them.
         """
-        X, A, s = convert.read_pyg(data, sensitive)
+        X, A, s = convert.read_pyg(data, sensitive, weight)
         graph = cls(X, A, s, directed=True if directed is None else directed)
         if directed is None and (graph.A != graph.A.T).nnz == 0:
             return graph.derive(lambda data: replace(data, links=Links(data.links.A, False)))
@@ -270,12 +281,15 @@ class Graph:
         *,
         features: str | Sequence[str],
         sensitive: str | Sequence[str] | None = None,
+        weight: str | None = None,
     ) -> "Graph":
         """Read a NetworkX graph; ``features`` and ``sensitive`` name node attributes.
 
-        A feature attribute holds a number or a vector. Edges may have a ``weight``.
+        A feature attribute holds a number or a vector. Weights come from the edge attribute
+        ``"weight"``, or the one that ``weight`` names, and a warning names any others.
         """
-        return cls(*convert.read_networkx(graph, features, sensitive), directed=graph.is_directed())
+        X, A, s = convert.read_networkx(graph, features, sensitive, weight)
+        return cls(X, A, s, directed=graph.is_directed())
 
     def to_networkx(self) -> Any:
         """The whole graph in NetworkX, with the node attributes ``x`` (a vector) and ``s``."""
@@ -300,14 +314,16 @@ def _read_node_groups(s: Any, n_nodes: int, ids: np.ndarray | None) -> Categorie
 
 
 def is_plain(G: Any) -> bool:
-    """Whether G is a bare table of features, and neither a Graph nor an (X, A, s) tuple."""
+    """Whether G is a bare table of features, and no graph in any form."""
     if isinstance(G, tuple | list) and len(G) in (2, 3):
-        return np.ndim(G[0]) != 2
-    return not isinstance(G, Graph)
+        return np.ndim(from_foreign(G[0])) != 2
+    return not isinstance(G, Graph) and not convert.is_pyg(G)
 
 
 def as_graph(G: Any) -> Graph:
-    """A Graph, an (X, A, s) tuple or a plain array, as a Graph."""
+    """A Graph, an (X, A, s) tuple, a PyG ``Data`` object or a plain array, as a Graph."""
     if isinstance(G, Graph):
         return G
+    if convert.is_pyg(G):
+        return Graph.from_pyg(G)
     return Graph(G) if is_plain(G) else Graph(*G)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import dense, row_slices
+from .arrays import dense, is_wide_and_sparse, row_slices
 from .categories import Categories
 from .data import GraphData
+from .outliers import find_fences, soften, usual_range
 
 
 def _membership(codes: np.ndarray, n_groups: int) -> Any:
@@ -21,18 +22,24 @@ def group_means(X: Any, groups: Categories) -> np.ndarray:
     return sums / np.maximum(groups.sizes, 1)[:, None]
 
 
-def group_association(X: Any, groups: Categories) -> np.ndarray:
+def group_association(X: Any, groups: Categories, *, robust: bool = False) -> np.ndarray:
     """The correlation ratio of each column with the groups, and NaN for a constant column.
 
     It is 1 for a column that the group determines. For two groups it is the absolute Pearson
-    correlation. Nodes of unknown group are left out.
+    correlation. Nodes of unknown group are left out. With ``robust``, wild values are softened.
     """
-    sizes, is_sparse = groups.sizes, sparse.issparse(X)
+    sizes, is_sparse = groups.sizes, is_wide_and_sparse(X)
+    fences = find_fences(X) if robust else None
+
+    def read(rows: Any) -> Any:
+        part = (X[rows] if is_sparse else dense(X[rows])).astype(np.float64)
+        return part if fences is None else soften(part, fences)
+
     sums, squares = np.zeros((len(sizes), X.shape[1])), np.zeros(X.shape[1])
     for rows in [slice(None)] if is_sparse else row_slices(*X.shape):
-        part = X[rows].astype(np.float64)
+        part = read(rows)
         if not is_sparse:
-            part -= X[groups.known.argmax()]  # keeps the precision of a column far from zero
+            part -= read([groups.known.argmax()])  # keeps the precision of a column far from zero
         membership = _membership(groups.codes[rows], len(sizes))
         sums += dense(membership @ part)
         squares += dense(membership @ (part * part)).sum(axis=0)
@@ -48,9 +55,9 @@ def rank_columns(data: GraphData) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rank_columns(data: GraphData) -> tuple[np.ndarray, np.ndarray]:
-    if data.groups is None or np.count_nonzero(data.groups.sizes) < 2:
+    if data.groups is None or not data.has_groups:
         return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
-    strength = group_association(data.X, data.groups)
+    strength = group_association(data.X, data.groups, robust=True)
     is_copy = strength > 1 - 1e-9
     others = np.flatnonzero(~is_copy & ~np.isnan(strength))
     return others[np.argsort(-strength[others], kind="stable")], np.flatnonzero(is_copy)
@@ -63,13 +70,15 @@ def follow_groups(
 
     ``copied`` columns take the new group's value. ``reflected`` ones are mirrored about their
     mid-range (Eq. 16 of the FairEST paper) or, with more than two groups, move with the mean.
+    Wild values count in neither.
     """
     columns, moved = np.concatenate([reflected, copied]), np.flatnonzero(groups.codes != after)
     block = dense(X[:, columns])
-    means = group_means(block, groups)
+    fences = find_fences(block)
     if len(groups.names) == 2:
-        values = block.max(axis=0) + block.min(axis=0) - block[moved]
+        values = np.add(*usual_range(block, fences)) - block[moved]
     else:
+        means = group_means(soften(block, fences), groups)
         values = block[moved] + means[after[moved]] - means[groups.codes[moved]]
     codes, members = np.unique(groups.codes, return_index=True)
     values[:, len(reflected) :] = block[members[codes.searchsorted(after[moved])], len(reflected) :]
@@ -86,8 +95,11 @@ def follow_groups(
 
 
 def next_groups(groups: Categories) -> np.ndarray:
-    """For each node, the next group that has members, in a ring. Unknown stays unknown."""
+    """For each group's code, that of the next group with members, in a ring.
+
+    The last entry is for the unknown code, -1, which stays unknown.
+    """
     present = np.flatnonzero(groups.sizes)
     following = np.full(len(groups.names) + 1, -1)
     following[present] = np.roll(present, -1)
-    return following[groups.codes]
+    return following

@@ -7,6 +7,8 @@ from scipy import sparse
 
 from .data import Links
 
+_MIN_NEIGHBOURS = 5  # in a sample; with fewer, a mean over them is mostly noise
+
 
 def operator_rows(
     links: Links,
@@ -46,9 +48,6 @@ def _with_loops(matrix: Any, rows: np.ndarray) -> Any:
     indptr = matrix.indptr + np.arange(len(rows) + 1, dtype=matrix.indptr.dtype)
     arrays = np.insert(matrix.data, ends, 1), np.insert(matrix.indices, ends, rows), indptr
     return sparse.csr_array(arrays, shape=matrix.shape)
-
-
-_MIN_NEIGHBOURS = 5
 
 
 def _sampled_rows(incoming: Any, rows: np.ndarray, budget: int, rng: np.random.Generator) -> Any:

@@ -5,15 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import Tensor
 
-from .._nn.adam import Adam
-from .._nn.layers import Head
-from .._nn.loop import Epoch, Validate
-from .._nn.losses import cross_entropy
-from .._params import Rules, real
-from .classifier import NetworkClassifier, Training
+from .._tasks.logits import one_hot
+from .._utils.params import Rules
+from ..base import NetworkClassifier, real
+from ..metrics._confusion import defined_sum
+from ..nn import Epoch, Trainer, Validate, softmax
 from .fair_gnn import FairGNNClassifier
-
-_NODES_AN_UPDATE = 2048
 
 
 class AdversarialGNNClassifier(NetworkClassifier):
@@ -26,8 +23,8 @@ class AdversarialGNNClassifier(NetworkClassifier):
 
     Parameters
     ----------
-    encoder : {"gcn", "gin", "sage"}, default="gcn"
-        The backbone.
+    encoder : str, torch module or callable, default="gcn"
+        As for :class:`FairGNNClassifier`.
     alpha, beta : float, default=4.0 and 0.01
         The weights of the covariance, and of the adversary.
     min_accuracy, min_auc : float, default=0.0
@@ -48,15 +45,14 @@ class AdversarialGNNClassifier(NetworkClassifier):
     True
     """
 
-    _rules: ClassVar[Rules] = {
-        **NetworkClassifier._rules,
+    parameter_rules: ClassVar[Rules] = {
         **dict.fromkeys(["alpha", "beta"], real(0)),
         **dict.fromkeys(["min_accuracy", "min_auc"], real(0, 1)),
     }
 
     def __init__(
         self,
-        encoder: str = "gcn",
+        encoder: Any = "gcn",
         *,
         alpha: float = 4.0,
         beta: float = 0.01,
@@ -78,68 +74,87 @@ class AdversarialGNNClassifier(NetworkClassifier):
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            encoder,
+            hidden_size=hidden_size,
+            n_layers=n_layers,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            max_epochs=max_epochs,
+            patience=patience,
+            batch_size=batch_size,
+            gap_weight=gap_weight,
+            validation_fraction=validation_fraction,
+            class_weight=class_weight,
+            pos_label=pos_label,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.alpha = alpha
+        self.beta = beta
+        self.min_accuracy = min_accuracy
+        self.min_auc = min_auc
 
-    def _needs_groups(self) -> bool:
+    def needs_groups(self) -> bool:
         return self.alpha > 0 or self.beta > 0
 
-    def _make_epoch(self, training: Training) -> Epoch:
-        network, rates = training.network, (self.learning_rate, self.weight_decay)
-        learning, next_labelled = Adam(network.parameters(), *rates), training.labelled_batches()
-        is_fair = self._needs_groups() and training.task.has_groups
-        self.gaps_in_sample_ = is_fair
-        if is_fair:
-            adversary = Head(self.hidden_size, training.task.n_groups).to(training.reader.device)
-            guessing = Adam(adversary.parameters(), *rates)
-            next_nodes = training.group_batches(self._memberships(training), _NODES_AN_UPDATE)
+    def make_epoch(self, trainer: Trainer) -> Epoch:
+        network, task = trainer.network, trainer.task
+        if not (self.needs_groups() and task.has_groups):
+            return super().make_epoch(trainer)
+        optimiser, adversary = trainer.optimiser(network), trainer.adversary()
+        labelled, everyone = trainer.labelled_batches(), trainer.group_batches(with_unknown=True)
+        all_memberships = self._memberships(trainer)
 
         def epoch(number: int) -> dict[str, Any]:
-            batch, targets, _ = next_labelled()
-            loss = cross_entropy(network(batch), targets)
-            if not is_fair:
-                learning.step(loss)
-                return {"loss": loss}
-            batch, groups, _ = next_nodes()
-            h = network.embed(batch)
-            covariance = largest_covariance(network.head(h).softmax(dim=0), groups)
-            guessed = cross_entropy(adversary(h), groups)
-            learning.step(loss + self.alpha * covariance - self.beta * guessed)
-            guessing.step(cross_entropy(adversary(h.detach()), groups))
-            return {"loss": loss, "covariance": covariance, "adversary": guessed}
+            batch = next(labelled)
+            loss = task.loss(network(batch), batch)
+            batch = next(everyone)
+            h, memberships = (
+                network.embed(batch),
+                trainer.reader.tensor(all_memberships[batch.nodes]),
+            )
+            covariance = largest_covariance(softmax(network.head(h)), memberships)
+            adversary_loss = adversary.loss(h, memberships)
+            optimiser.step(loss + self.alpha * covariance - self.beta * adversary_loss)
+            adversary.learn(h.detach(), memberships)
+            return {"loss": loss, "covariance": covariance, "adversary": adversary_loss}
 
         return epoch
 
-    def _memberships(self, training: Training) -> np.ndarray:
+    def _memberships(self, trainer: Trainer) -> np.ndarray:
         """Each node's group, with a second GNN's probabilities where it is unknown."""
-        task = training.task
-        graph = task.graph.observed.derive(lambda _: task.edited)
-        assert graph.groups is not None
-        memberships, known = graph.groups.memberships(), graph.groups.known
+        task = trainer.task
+        graph, groups = task.graph.observed.derive(lambda _: task.edited), task.edited.groups
+        memberships, known = one_hot(groups.codes, task.n_groups), groups.known
         if not known.all():
-            seed = int(training.rng.integers(2**31))
+            seed = int(trainer.rng.integers(2**31))
             estimator = FairGNNClassifier(
                 self.encoder, lam=0, n_layers=self.n_layers, device=self.device, random_state=seed
             )
-            estimator._fit(graph[known], graph.groups.codes[known], None, None)
-            unknown = np.ix_(estimator.classes_, ~known)
-            memberships[unknown] = estimator.predict_proba(graph[~known]).T
+            estimator._fit(graph[known], groups.codes[known], None, None)
+            unknown = np.ix_(~known, estimator.classes_)
+            memberships[unknown] = estimator.predict_proba(graph[~known])
         return memberships
 
-    def _make_validate(self, training: Training) -> Validate:
-        usual = super()._make_validate(training)
+    def make_validation(self, trainer: Trainer) -> Validate:
+        usual = super().make_validation(trainer)
 
         def validate() -> dict[str, float]:
-            figures = dict(usual())
-            short = np.fmax(
+            figures = usual()
+            shortfall = np.fmax(
                 self.min_accuracy - figures["accuracy"], self.min_auc - figures["roc_auc"]
             )
-            gaps = np.nansum([figures["delta_sp"], figures["delta_eo"]])
-            return {**figures, "score": -2 - short if short > 0 else -gaps}  # gaps are at most 2
+            gaps = defined_sum(figures["delta_sp"], figures["delta_eo"])
+            # The gaps add up to at most 2, so an epoch that reaches the floors beats all others.
+            return {**figures, "score": -2 - shortfall if shortfall > 0 else -gaps}
 
         return validate if self.min_accuracy or self.min_auc else usual
 
 
-def largest_covariance(probabilities: Tensor, group_targets: Tensor) -> Tensor:
+def largest_covariance(probabilities: Tensor, memberships: Tensor) -> Tensor:
     """The largest absolute covariance of a class's probability with membership of a group."""
-    centred = probabilities - probabilities.mean(dim=1, keepdim=True)
-    return (centred @ group_targets.T).abs().max()
+    centred = probabilities - probabilities.mean(dim=0)
+    return (centred.T @ memberships).abs().max() / len(memberships)

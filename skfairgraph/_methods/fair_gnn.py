@@ -3,18 +3,14 @@
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
-from .._nn.adam import Adam
-from .._nn.encoders import ENCODERS
-from .._nn.loop import Epoch
-from .._nn.losses import cross_entropy, cross_entropy_gradient, group_lasso
-from .._params import Rule, Rules, integer, one_of, real
-from .classifier import NetworkClassifier, Training
-from .penalties import graph_penalty, train_penalty
-from .task import Task
+from .._utils.params import Rules
+from ..base import NetworkClassifier, integer, one_of, real
+from ..nn import DecisionGaps, Epoch, ProbabilityGaps, Schedule, Task, Trainer
 
-_SETTLING_UPDATES = 30, 100  # the fewest and the most
+# The default penalty gets an update for every four labels to close the gaps, before any epoch can
+# be the checkpoint: within these limits, since few labels soon overfit and many need no more.
+_LABELS_AN_UPDATE, _SETTLING_UPDATES = 4, (30, 100)
 
 
 class FairGNNClassifier(NetworkClassifier):
@@ -28,9 +24,10 @@ class FairGNNClassifier(NetworkClassifier):
 
     Parameters
     ----------
-    encoder : {"gcn", "gin", "sage", "gat", "sgc", "mlp"} or callable, default="gcn"
-        A callable is given ``(n_features, hidden_size)``, and returns a torch module with
-        ``forward(x, edge_index)``; it gets ``edge_weight`` too if it has that parameter.
+    encoder : {"gcn", "gin", "sage", "gat", "sgc", "mlp"}, module or callable, default="gcn"
+        A built-in encoder, or your own PyG model with ``forward(x, edge_index)``; it gets
+        ``edge_weight`` too if it has that parameter. A callable builds it from
+        ``(n_features, hidden_size)``. A ready module is copied, and its weights are the start.
     lam : float, default=1.0
         The weight λ of the penalty. Zero is the plain GNN, whose checkpoint ignores the gaps.
     penalty : {"graph", "train"}, default="graph"
@@ -48,7 +45,7 @@ class FairGNNClassifier(NetworkClassifier):
         For Adam.
     sparsity : float, default=0.3
         A group-lasso penalty that drops unhelpful columns. It is divided by the square root of
-        the number of training nodes, so it matters most where labels are few. A callable
+        the number of training nodes, so it matters most where labels are few. Your own
         encoder does not get it.
     max_epochs : int, default=200
         The most epochs. The model is validated after each.
@@ -102,9 +99,7 @@ class FairGNNClassifier(NetworkClassifier):
     (True, True)
     """
 
-    _rules: ClassVar[Rules] = {
-        **NetworkClassifier._rules,
-        "encoder": one_of(*ENCODERS) | Rule("a function that builds a PyG model", callable),
+    parameter_rules: ClassVar[Rules] = {
         "lam": real(0),
         "penalty": one_of("graph", "train"),
         "sparsity": real(0),
@@ -135,60 +130,72 @@ class FairGNNClassifier(NetworkClassifier):
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            encoder,
+            hidden_size=hidden_size,
+            n_layers=n_layers,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            max_epochs=max_epochs,
+            patience=patience,
+            batch_size=batch_size,
+            gap_weight=gap_weight,
+            validation_fraction=validation_fraction,
+            class_weight=class_weight,
+            pos_label=pos_label,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.lam = lam
+        self.penalty = penalty
+        self.sparsity = sparsity
+        self.updates_per_epoch = updates_per_epoch
 
-    def _needs_groups(self) -> bool:
+    def needs_groups(self) -> bool:
         return self.lam > 0
 
     def _is_penalised(self, task: Task) -> bool:
         return self.lam > 0 and task.has_groups
 
     def _settling_epochs(self, task: Task) -> int:
-        """How long the graph penalty gets to close the gaps; less where few labels soon overfit."""
         if not self._is_penalised(task) or self.penalty == "train":
             return 0
-        updates = int(np.clip(len(task.train) / 4, *_SETTLING_UPDATES))
+        updates = int(np.clip(len(task.train) / _LABELS_AN_UPDATE, *_SETTLING_UPDATES))
         return min(updates // self.updates_per_epoch, self.max_epochs // 2)
 
-    def _loop_options(self, task: Task) -> dict[str, Any]:
-        # The graph penalty swings about its solution, and the average sits on it.
-        averages = self._is_penalised(task) and self.penalty == "graph"
-        return {"min_epochs": self._settling_epochs(task), "averages": averages}
+    def make_schedule(self, trainer: Trainer) -> Schedule:
+        averages = self._is_penalised(trainer.task) and self.penalty == "graph"
+        return Schedule(
+            self.max_epochs, self.patience, self._settling_epochs(trainer.task), averages
+        )
 
-    def _make_epoch(self, training: Training) -> Epoch:
-        network, task = training.network, training.task
-        optimiser = Adam(network.parameters(), self.learning_rate, self.weight_decay)
-        next_batch, device = training.labelled_batches(), training.reader.device
-        if self.sparsity and not callable(self.encoder):
-            lasso = group_lasso(next_batch().batch.x, self.sparsity / len(task.train) ** 0.5)
-            optimiser.penalise(network.encoder.input_layer.weight, lasso)
-        self.gaps_in_sample_ = self._is_penalised(task) and self.penalty == "graph"
-        penalty, n_rising = None, 1 + self._settling_epochs(task) * 2 // 3
+    def make_epoch(self, trainer: Trainer) -> Epoch:
+        network, task = trainer.network, trainer.task
+        optimiser, batches = trainer.optimiser(network), trainer.labelled_batches()
+        if self.sparsity and isinstance(self.encoder, str):
+            (weight,), strength = (
+                network.encoder.input_weights(),
+                self.sparsity / len(task.train) ** 0.5,
+            )
+            optimiser.add_group_lasso(weight, next(batches).x, strength)
+        penalty = None
         if self._is_penalised(task):
-            penalty = (graph_penalty if self.penalty == "graph" else train_penalty)(training)
+            penalty = (DecisionGaps if self.penalty == "graph" else ProbabilityGaps)(trainer)
+        # The full penalty can hold an untrained model at a constant, so λ rises from zero.
+        rising_epochs = 1 + self._settling_epochs(task) * 2 // 3
 
-        # The gradient at the logits is compiled, which costs less than autograd.
         def epoch(number: int) -> dict[str, Any]:
-            # Full pressure on an untrained model can hold it at a constant.
-            lam = self.lam * min(1, (number + 1) / n_rising)
+            lam = self.lam * min(1, (number + 1) / rising_epochs)
             for _ in range(self.updates_per_epoch):
-                batch, targets, part = next_batch()
-                n_labelled, start, gaps = targets.shape[1], 0, 0.0
-                if penalty is not None and penalty.next_batch is not None:
-                    logits, start = network.forward_both(batch, penalty.next_batch()), n_labelled
+                batch = next(batches)
+                if penalty is None:
+                    total = loss = task.loss(network(batch), batch)
+                    gaps = 0.0
                 else:
-                    logits = network.forward(batch)
-                probabilities = logits.detach().softmax(dim=0).numpy(force=True)
-                slope = cross_entropy_gradient(probabilities, training.targets[part])
-                if penalty is not None:
-                    gaps, push = penalty.measure(
-                        np.ascontiguousarray(probabilities[:, start:]), part
-                    )
-                    slope[:, start:] += lam * push
-                optimiser.step(logits, torch.from_numpy(slope).to(device))
-            return {
-                "loss": cross_entropy(logits.detach()[:, :n_labelled], targets),
-                "penalty": gaps,
-            }
+                    total, loss, gaps = penalty.penalised_loss(batch, lam)
+                optimiser.step(total)
+            return {"loss": loss, "penalty": gaps}
 
         return epoch

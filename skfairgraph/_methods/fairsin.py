@@ -1,7 +1,6 @@
 """FairSIN: neutralise a node's group by adding what its neighbours of other groups look like."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle
 from typing import Any, ClassVar
@@ -11,18 +10,39 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from .._graph.aggregation import aggregate
 from .._graph.data import GraphData, Links
-from .._nn.adam import Adam, step_together
-from .._nn.batches import Batch, Reader, split_rows
-from .._nn.layers import Head
-from .._nn.loop import Epoch, train
-from .._nn.losses import cross_entropy
-from .._params import BOOLEAN, Rules, integer, one_of, real
+from .._graph.operators import operator_rows
+from .._utils.params import BOOLEAN, Rules
+from ..base import NetworkClassifier, integer, one_of, real
 from ..metrics._homophily import count_neighbours
-from .classifier import NetworkClassifier, Training
+from ..nn import Adam, Batch, Epoch, Network, RawBatch, Schedule, Trainer, train
+from ..nn._reader import split_rows
 
-_NODES_AN_UPDATE = 1024
-_PRETRAINING_STEPS = 200
+_NODES_AN_UPDATE = 1024  # M takes twenty updates an epoch, so each is kept small
+_PRETRAINING_STEPS = 200  # of M in variant F; the best of them on held-out nodes is kept
+_ESTIMATOR_DECAY = 1e-3  # M's weight decay, as published
+
+
+class NeutralisingNetwork(Network):
+    """A network that reads X + δ·M(X) from a raw batch, and any other batch as it is."""
+
+    def __init__(self, plain: Network, n_features: int, width: int, delta: float) -> None:
+        super().__init__(plain.encoder, plain.head)
+        self.delta = delta
+        last = nn.Linear(width, n_features)
+        for weights in last.parameters():
+            nn.init.zeros_(weights)  # X is unchanged until M has learned something
+        hidden = nn.Linear(n_features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        self.estimator = nn.Sequential(*hidden, last)
+
+    def neutralised(self, batch: Batch) -> Batch:
+        if not isinstance(batch, RawBatch):
+            return batch
+        return batch.with_features(batch.x + self.delta * self.estimator(batch.x)).aggregated()
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.encoder(self.neutralised(batch))
 
 
 class FairSINClassifier(NetworkClassifier):
@@ -33,8 +53,8 @@ class FairSINClassifier(NetworkClassifier):
 
     Parameters
     ----------
-    encoder : {"gcn", "gin", "sage"}, default="gcn"
-        The backbone.
+    encoder : str, torch module or callable, default="gcn"
+        As for :class:`FairGNNClassifier`.
     variant : {"full", "F", "G"}, default="full"
         ``"full"`` trains M beside the classifier, and ``"F"`` before it. ``"G"`` has no M, and
         gives edges between groups the weight 1 + δ; it reads the groups of the graph that it
@@ -64,9 +84,8 @@ class FairSINClassifier(NetworkClassifier):
     True
     """
 
-    _makes_features_dense = True
-    _rules: ClassVar[Rules] = {
-        **NetworkClassifier._rules,
+    makes_features_dense = True
+    parameter_rules: ClassVar[Rules] = {
         **dict.fromkeys(["estimator_steps", "classifier_steps"], integer(1)),
         **dict.fromkeys(["oppose_discriminator", "neutralise_to_predict"], BOOLEAN),
         "variant": one_of("full", "F", "G"),
@@ -76,10 +95,10 @@ class FairSINClassifier(NetworkClassifier):
 
     def __init__(
         self,
-        encoder: str = "gcn",
+        encoder: Any = "gcn",
         *,
         variant: str = "full",
-        delta: float | str = "auto",
+        delta: Any = "auto",
         estimator_steps: int = 20,
         classifier_steps: int = 10,
         discriminator_steps: int = 0,
@@ -101,15 +120,39 @@ class FairSINClassifier(NetworkClassifier):
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            encoder,
+            hidden_size=hidden_size,
+            n_layers=n_layers,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            max_epochs=max_epochs,
+            patience=patience,
+            batch_size=batch_size,
+            gap_weight=gap_weight,
+            validation_fraction=validation_fraction,
+            class_weight=class_weight,
+            pos_label=pos_label,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.variant = variant
+        self.delta = delta
+        self.estimator_steps = estimator_steps
+        self.classifier_steps = classifier_steps
+        self.discriminator_steps = discriminator_steps
+        self.oppose_discriminator = oppose_discriminator
+        self.neutralise_to_predict = neutralise_to_predict
 
-    def _needs_groups(self) -> bool:
+    def needs_groups(self) -> bool:
         return self.delta != 0 or self.discriminator_steps > 0
 
     def _has_estimator(self) -> bool:
         return self.variant != "G" and self.delta != 0
 
-    def _prepare(self, data: GraphData) -> GraphData:
+    def prepare_graph(self, data: GraphData) -> GraphData:
         if self.variant != "G" or data.groups is None:
             return data
 
@@ -120,89 +163,64 @@ class FairSINClassifier(NetworkClassifier):
 
         return data.cache.get(("FairSIN-G", self.delta), reweight)
 
-    def _make_network(self) -> Any:
-        network, n_features, width = super()._make_network(), self.n_features_in_, self.hidden_size
+    def make_network(self) -> Network:
+        network = super().make_network()
         if self._has_estimator():
-            last = nn.Linear(width, n_features)
-            for weights in last.parameters():
-                nn.init.zeros_(weights)  # X' is X until M has learned something
-            hidden = nn.Linear(n_features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
-            network.estimator = nn.Sequential(*hidden, last)
+            delta = 1 if self.delta == "auto" else self.delta
+            network = NeutralisingNetwork(network, self.n_features_in_, self.hidden_size, delta)
+            network.reads_raw_batches = self.neutralise_to_predict
         return network
 
-    def _neutralised(self, network: Any, reader: Reader, batch: Batch) -> Batch:
-        delta = 1 if self.delta == "auto" else self.delta
-        return reader.aggregate(batch._replace(x=batch.x + delta * network.estimator(batch.x)))
-
-    def _batch_maker(
-        self, network: Any, reader: Reader, data: GraphData, rows: np.ndarray
-    ) -> Callable[[], Batch]:
-        if not (self._has_estimator() and self.neutralise_to_predict):
-            return super()._batch_maker(network, reader, data, rows)
-        batch = reader.unaggregated().batch(data, rows)
-        return lambda: self._neutralised(network, reader, batch)
-
-    def _make_epoch(self, training: Training) -> Epoch:
-        network, reader, task = training.network, training.edited_reader, training.task
-        rates = self.learning_rate, self.weight_decay
-        encoding, classifying = (
-            Adam(network.encoder.parameters(), *rates),
-            Adam(network.head.parameters(), *rates),
-        )
-        source = reader.unaggregated() if self._has_estimator() else reader
-        next_labelled, estimate = training.labelled_batches(source), None
-        opposing = [encoding]
-        if self._has_estimator():
-            opposing.append(Adam(network.estimator.parameters(), self.learning_rate, 1e-3))
-            estimate = self._estimator_epoch(training, opposing[-1])
-
-        def read(batch: Batch) -> Batch:
-            return self._neutralised(network, reader, batch) if self._has_estimator() else batch
-
-        n_rounds = self.discriminator_steps * (self.variant == "full" and task.has_groups)
-        if n_rounds and task.edited.groups is not None:
-            discriminator = Head(self.hidden_size, task.n_groups).to(reader.device)
-            guessing = Adam(discriminator.parameters(), *rates)
-            memberships = task.edited.groups.memberships()
-            next_nodes = training.group_batches(memberships, _NODES_AN_UPDATE, source)
+    def make_epoch(self, trainer: Trainer) -> Epoch:
+        network, task, raw = trainer.network, trainer.task, self._has_estimator()
+        if self.variant == "G" and self.delta != 0 and not network.encoder.uses_edge_weights():
+            raise ValueError(
+                "variant='G' works through the weights of the edges, and this encoder ignores "
+                "them. Use one that reads edge_weight, such as GCNConv, or another variant."
+            )
+        for_encoder, for_head = trainer.optimiser(network.encoder), trainer.optimiser(network.head)
+        labelled, estimate, others = trainer.labelled_batches(raw=raw), None, []
+        if raw:
+            others = [Adam(network.estimator.parameters(), self.learning_rate, _ESTIMATOR_DECAY)]
+            estimate = self._estimator_epoch(trainer, *others)
+        n_rounds = self.discriminator_steps if self.variant == "full" and task.has_groups else 0
+        if n_rounds:
+            discriminator = trainer.adversary()
+            everyone = trainer.group_batches(_NODES_AN_UPDATE, raw=raw)
 
         def epoch(number: int) -> dict[str, Any]:
             losses = dict(estimate(number)) if estimate else {}
-            aggregated: dict[int, Batch] = {}  # M stands still here, so a part is aggregated once
+            ready: dict[Batch, Batch] = {}  # M is fixed in these steps, so a batch is read once
             for _ in range(self.classifier_steps):
-                batch, targets, part = next_labelled()
-                if part not in aggregated:
+                batch = next(labelled)
+                if batch not in ready:
                     with torch.no_grad():
-                        aggregated[part] = read(batch)
-                losses["loss"] = cross_entropy(network(aggregated[part]), targets)
-                step_together(losses["loss"], encoding, classifying)
+                        ready[batch] = network.neutralised(batch) if raw else batch
+                losses["loss"] = task.loss(network(ready[batch]), batch)
+                for_encoder.step(losses["loss"], for_head)
             for _ in range(n_rounds):
-                batch, groups, _ = next_nodes()
-                h = network.embed(read(batch))
-                guessing.step(cross_entropy(discriminator(h.detach()), groups))
-                losses["discriminator"] = guessed = cross_entropy(discriminator(h), groups)
-                step_together(-guessed if self.oppose_discriminator else guessed, *opposing)
+                batch = next(everyone)
+                h = network.embed(batch)
+                discriminator.learn(h.detach(), batch.memberships)
+                losses["discriminator"] = loss = discriminator.loss(h, batch.memberships)
+                for_encoder.step(-loss if self.oppose_discriminator else loss, *others)
             return losses
 
         return epoch
 
-    def _estimator_epoch(self, training: Training, optimiser: Adam) -> Epoch | None:
+    def _estimator_epoch(self, trainer: Trainer, optimiser: Adam) -> Epoch | None:
         """M's share of an epoch, or None where M is fitted here and now, or cannot be."""
-        data, reader, estimator = (
-            training.task.edited,
-            training.edited_reader,
-            training.network.estimator,
-        )
-        if data.groups is None:
+        reader, estimator = trainer.reader, trainer.network.estimator
+        if reader.data.groups is None:
             return None
-        x = reader.features(data)
-        rows, means = heterogeneous_means(x, data)
+        x = reader.features
+        rows, means = heterogeneous_means(x, reader.data)
         if not len(rows):
             warnings.warn(
                 "No edge joins two groups, so FairSIN has nothing to add to X.", stacklevel=5
             )
             return None
-        order = training.rng.permutation(len(rows))
+        order = trainer.rng.permutation(len(rows))
         held, kept = order[: max(len(rows) // 10, 1)], order[len(rows) // 10 :]
 
         def pair(some: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -212,7 +230,7 @@ class FairSINClassifier(NetworkClassifier):
             return nn.functional.mse_loss(estimator(inputs), targets)
 
         parts = cycle(
-            [pair(kept[part]) for part in split_rows(len(kept), _NODES_AN_UPDATE, training.rng)]
+            [pair(kept[part]) for part in split_rows(len(kept), _NODES_AN_UPDATE, trainer.rng)]
         )
 
         def epoch(number: int) -> dict[str, Any]:
@@ -227,9 +245,9 @@ class FairSINClassifier(NetworkClassifier):
         train(
             estimator,
             epoch,
-            name="FairSIN's estimator",
-            max_epochs=-(-_PRETRAINING_STEPS // self.estimator_steps),
+            Schedule(max_epochs=-(-_PRETRAINING_STEPS // self.estimator_steps)),
             validate=lambda: {"score": -error(*held_out).item()},
+            name="FairSIN's estimator",
         )
         return None
 
@@ -255,7 +273,8 @@ def between_groups(A: Any, data: GraphData) -> Any:
 
 def heterogeneous_means(x: np.ndarray, data: GraphData) -> tuple[np.ndarray, np.ndarray]:
     """The nodes with a neighbour in another group, and the mean x of those neighbours."""
-    between = between_groups(data.links.incoming, data)
-    totals = between.sum(axis=1)
-    rows = np.flatnonzero(totals)
-    return rows, (between @ x)[rows] / totals[rows, None]
+    between = between_groups(data.links.A, data).copy()
+    between.eliminate_zeros()
+    links = Links(between, data.links.directed)
+    rows = np.flatnonzero(np.diff(links.incoming.indptr))
+    return rows, aggregate([operator_rows(links, "mean", rows)], x)

@@ -1,28 +1,25 @@
 """FairVGNN: learned feature masks against a discriminator, and clamped weights."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from .._nn.adam import Adam, step_together
-from .._nn.batches import Batch
-from .._nn.layers import Head
-from .._nn.loop import Epoch
-from .._nn.losses import cross_entropy
-from .._params import BOOLEAN, NONE, POSITIVE, Rules, integer, real
-from .classifier import Network, NetworkClassifier, Training
+from .._utils.params import BOOLEAN, NONE, POSITIVE, Rules
+from ..base import NetworkClassifier, integer, real
+from ..nn import Batch, Epoch, Network, Trainer
 
-_NODES_AN_UPDATE = 256  # each is seen through every mask
+_NODES_AN_UPDATE = 256  # few, because each is seen through every mask
 
 
 class MaskedNetwork(Network):
-    """A network whose output is the mean over its stored masks of the input columns."""
+    """A network whose embedding is the mean over its stored masks of the input columns."""
 
     masks: Tensor
 
     def __init__(self, plain: Network, n_features: int, n_masks: int) -> None:
-        super().__init__(plain.encoder, plain.head.out_features)
+        super().__init__(plain.encoder, plain.head)
         self.mask_logits = nn.Parameter(nn.init.xavier_uniform_(torch.empty(n_features, 2)))
         self.register_buffer("masks", torch.ones(n_masks, n_features))
 
@@ -39,17 +36,14 @@ class MaskedNetwork(Network):
         """The embeddings under one mask after another, in one matrix."""
         masked = self.widen(masks).unsqueeze(1) * batch.x
         if batch.blocks:
-            return torch.cat([self.encoder(batch._replace(x=each)) for each in masked])
+            return torch.cat([self.encoder(batch.with_features(each)) for each in masked])
         return self.encoder(Batch(masked.flatten(0, 1)))
 
     def embed(self, batch: Batch) -> Tensor:
         if self.encoder.is_linear:
-            return self.encoder(Batch(batch.x * self.masks.mean(dim=0)))
+            return self.encoder(batch.with_features(batch.x * self.masks.mean(dim=0)))
         each_mask = (self.embed_each(batch, mask) for mask in self.masks.split(1))
         return sum(each_mask, start=batch.x.new_zeros(())) / len(self.masks)
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self.head(self.embed(batch))
 
 
 class FairVGNNClassifier(NetworkClassifier):
@@ -62,8 +56,8 @@ class FairVGNNClassifier(NetworkClassifier):
 
     Parameters
     ----------
-    encoder : {"gcn", "gin", "sage"}, default="gcn"
-        The backbone.
+    encoder : str, torch module or callable, default="gcn"
+        As for :class:`FairGNNClassifier`.
     epsilon : float, default=1.0
         The clamp on the weights of a column that is never masked.
     rho : float, default=0.1
@@ -91,9 +85,8 @@ class FairVGNNClassifier(NetworkClassifier):
     True
     """
 
-    _makes_features_dense = True
-    _rules: ClassVar[Rules] = {
-        **NetworkClassifier._rules,
+    makes_features_dense = True
+    parameter_rules: ClassVar[Rules] = {
         **dict.fromkeys(
             ["n_masks", "discriminator_steps", "classifier_steps", "generator_steps"], integer(1)
         ),
@@ -105,7 +98,7 @@ class FairVGNNClassifier(NetworkClassifier):
 
     def __init__(
         self,
-        encoder: str = "gcn",
+        encoder: Any = "gcn",
         *,
         epsilon: float = 1.0,
         rho: float = 0.1,
@@ -131,58 +124,91 @@ class FairVGNNClassifier(NetworkClassifier):
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            encoder,
+            hidden_size=hidden_size,
+            n_layers=n_layers,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            max_epochs=max_epochs,
+            patience=patience,
+            batch_size=batch_size,
+            gap_weight=gap_weight,
+            validation_fraction=validation_fraction,
+            class_weight=class_weight,
+            pos_label=pos_label,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.epsilon = epsilon
+        self.rho = rho
+        self.n_masks = n_masks
+        self.discriminator_steps = discriminator_steps
+        self.classifier_steps = classifier_steps
+        self.generator_steps = generator_steps
+        self.joint_update = joint_update
+        self.head_clamp = head_clamp
 
-    def _make_network(self) -> MaskedNetwork:
-        return MaskedNetwork(super()._make_network(), self.n_features_in_, self.n_masks)
+    def make_network(self) -> MaskedNetwork:
+        return MaskedNetwork(super().make_network(), self.n_features_in_, self.n_masks)
 
-    def _make_epoch(self, training: Training) -> Epoch:
-        network, groups = training.network, training.task.edited.groups
-        discriminator = Head(self.hidden_size, max(training.task.n_groups, 1))
-        parts = network.encoder, network.head, discriminator.to(training.reader.device)
-        rates = self.learning_rate, self.weight_decay
-        encoding, classifying, guessing = (Adam(part.parameters(), *rates) for part in parts)
-        masking = Adam([network.mask_logits], *rates)
-        next_labelled, is_fair = training.labelled_batches(), training.task.has_groups
-        if groups is not None and is_fair:
-            next_nodes = training.group_batches(groups.memberships(), _NODES_AN_UPDATE)
+    def make_epoch(self, trainer: Trainer) -> Epoch:
+        network, task, labelled = trainer.network, trainer.task, trainer.labelled_batches()
+        for_encoder, for_head, for_masks = map(
+            trainer.optimiser, (network.encoder, network.head, network.mask_logits)
+        )
+        input_weights = network.encoder.input_weights()
+        if not input_weights:
+            raise ValueError(
+                "FairVGNN clamps the weights that read each column, and no linear layer of this "
+                "encoder reads the columns as they are."
+            )
+        if has_groups := task.has_groups:
+            discriminator, everyone = trainer.adversary(), trainer.group_batches(_NODES_AN_UPDATE)
 
-        def mean_loss(head: Head, h: Tensor, targets: Tensor) -> Tensor:
-            return cross_entropy(head(h), targets.tile(self.n_masks)) / self.n_masks
+        def discriminator_step(masks: Tensor) -> Tensor:
+            batch, helpers = next(everyone), [for_encoder] if self.joint_update else []
+            with torch.set_grad_enabled(self.joint_update):
+                h = network.embed_each(batch, masks)
+            return discriminator.learn(h, batch.memberships.repeat(len(masks), 1), *helpers)
+
+        def classifier_step(masks: Tensor) -> Tensor:
+            batch = next(labelled)
+            logits = network.head(network.embed_each(batch, masks))
+            loss = task.loss(logits, replace(batch, targets=batch.targets.repeat(len(masks), 1)))
+            for_encoder.step(loss, for_head)
+            return loss
+
+        def generator_step() -> Tensor:
+            masks = network.draw_masks()
+            guesses = discriminator.probabilities(network.embed_each(next(everyone), masks))
+            certainty = (guesses - 1 / task.n_groups).square().mean()
+            loss = certainty + self.rho * (masks - 1).square().mean()
+            for_masks.step(loss, for_encoder)
+            return loss
 
         def epoch(number: int) -> dict[str, Any]:
-            masks, losses = network.draw_masks().detach(), {}
-            if not is_fair:
-                masks = torch.ones_like(masks)
-            for _ in range(self.discriminator_steps * is_fair):
-                batch, targets, _ = next_nodes()
-                with torch.set_grad_enabled(self.joint_update):
-                    h = network.embed_each(batch, masks)
-                losses["discriminator"] = mean_loss(discriminator, h, targets)
-                step_together(losses["discriminator"], guessing, *[encoding] * self.joint_update)
+            masks, losses = network.draw_masks().detach() if has_groups else network.masks, {}
+            for _ in range(self.discriminator_steps * has_groups):
+                losses["discriminator"] = discriminator_step(masks)
             for _ in range(self.classifier_steps):
-                batch, targets, _ = next_labelled()
-                losses["loss"] = mean_loss(network.head, network.embed_each(batch, masks), targets)
-                step_together(losses["loss"], encoding, classifying)
-            for _ in range(self.generator_steps * is_fair):
-                fresh = network.draw_masks()
-                guesses = discriminator(network.embed_each(next_nodes().batch, fresh)).softmax(
-                    dim=0
-                )
-                certainty = (guesses - 1 / len(guesses)).square().mean()
-                losses["generator"] = certainty + self.rho * (fresh - 1).square().mean()
-                step_together(losses["generator"], masking, encoding)
+                losses["loss"] = classifier_step(masks)
+            for _ in range(self.generator_steps * has_groups):
+                losses["generator"] = generator_step()
             with torch.no_grad():
-                self._clamp(network, masks)
-                if is_fair:
+                self._clamp(network, input_weights, masks)
+                if has_groups:
                     network.masks.copy_(network.draw_masks().round())
             return losses
 
         return epoch
 
-    def _clamp(self, network: MaskedNetwork, masks: Tensor) -> None:
+    def _clamp(self, network: MaskedNetwork, input_weights: list[Tensor], masks: Tensor) -> None:
         limits = self.epsilon * network.widen(masks.mean(dim=0))
-        network.encoder.input_layer.weight.clamp_(-limits, limits)
+        for weights in input_weights:
+            weights.clamp_(-limits, limits)
         if self.head_clamp is not None:
             for weights in network.head.parameters():
                 weights.clamp_(-self.head_clamp, self.head_clamp)

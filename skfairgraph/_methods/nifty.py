@@ -1,22 +1,22 @@
 """NIFTY: embeddings that stay the same under noise and under a change of group."""
 
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrizations, parametrize
 
-from .._graph.data import GraphData
-from .._nn.adam import Adam
-from .._nn.batches import Batch, Reader
-from .._nn.layers import BatchNorm
-from .._nn.loop import Epoch, Validate
-from .._nn.losses import cross_entropy, label_targets
-from .._params import BOOLEAN, Rules, real
-from .classifier import NetworkClassifier, Training
-from .nifty_views import Views
-from .task import Task
+from .._graph.group_columns import group_means, next_groups, rank_columns
+from .._utils.params import BOOLEAN, Rules
+from ..base import NetworkClassifier, real
+from ..metrics._confusion import defined_sum
+from ..nn import Batch, Epoch, Network, RawBatch, Reader, Schedule, Trainer, Validate
+from ..nn._pyg import linear_layers
+
+# Until batch norm's running statistics settle, all projections agree for no reason.
+_SETTLING_EPOCHS = 40
 
 
 class NIFTYClassifier(NetworkClassifier):
@@ -29,8 +29,8 @@ class NIFTYClassifier(NetworkClassifier):
 
     Parameters
     ----------
-    encoder : {"gcn", "gin", "sage"}, default="gcn"
-        The backbone.
+    encoder : str, torch module or callable, default="gcn"
+        As for :class:`FairGNNClassifier`.
     lam : float, default=0.6
         The weight λ of agreement.
     edge_drop, feature_noise : float, default=0.001 and 0.1
@@ -54,9 +54,8 @@ class NIFTYClassifier(NetworkClassifier):
     True
     """
 
-    _makes_features_dense = True
-    _rules: ClassVar[Rules] = {
-        **NetworkClassifier._rules,
+    makes_features_dense = True
+    parameter_rules: ClassVar[Rules] = {
         **dict.fromkeys(["lam", "edge_drop"], real(0, 1, ends="[)")),
         "feature_noise": real(0, 1),
         "shift_proxies": BOOLEAN,
@@ -64,7 +63,7 @@ class NIFTYClassifier(NetworkClassifier):
 
     def __init__(
         self,
-        encoder: str = "gcn",
+        encoder: Any = "gcn",
         *,
         lam: float = 0.6,
         edge_drop: float = 0.001,
@@ -86,74 +85,136 @@ class NIFTYClassifier(NetworkClassifier):
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            encoder,
+            hidden_size=hidden_size,
+            n_layers=n_layers,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            max_epochs=max_epochs,
+            patience=patience,
+            batch_size=batch_size,
+            gap_weight=gap_weight,
+            validation_fraction=validation_fraction,
+            class_weight=class_weight,
+            pos_label=pos_label,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.lam = lam
+        self.edge_drop = edge_drop
+        self.feature_noise = feature_noise
+        self.shift_proxies = shift_proxies
 
-    def _make_network(self) -> Any:
-        network, width = super()._make_network(), self.hidden_size
+    def make_network(self) -> Network:
+        network = super().make_network()
+        width = network.encoder.width
 
         def two_layers() -> list[nn.Module]:
-            return [
-                nn.Linear(width, width, False),
-                BatchNorm(width),
-                nn.ReLU(),
-                nn.Linear(width, width),
-            ]
+            first, second = nn.Linear(width, width, bias=False), nn.Linear(width, width)
+            return [first, nn.BatchNorm1d(width), nn.ReLU(), second]
 
-        network.projector = nn.Sequential(*two_layers(), BatchNorm(width))
+        network.projector = nn.Sequential(*two_layers(), nn.BatchNorm1d(width))
         network.predictor = nn.Sequential(*two_layers())
-        for layer in [each for each in network.modules() if isinstance(each, nn.Linear)]:
-            nn.init.xavier_uniform_(layer.weight)
-            if layer.bias is not None:
-                nn.init.zeros_(layer.bias)
+        users_layers = linear_layers(network.encoder) if callable(self.encoder) else []
+        for layer in linear_layers(network):
+            if layer not in users_layers:  # those keep the weights that they came with
+                nn.init.xavier_uniform_(layer.weight)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
             parametrizations.spectral_norm(layer)
         return network
 
-    def _loop_options(self, task: Task) -> dict[str, Any]:
-        # Until batch norm's running statistics settle, all projections agree for no reason.
-        return {"min_epochs": min(40, self.max_epochs // 2)}
+    def make_schedule(self, trainer: Trainer) -> Schedule:
+        return Schedule(self.max_epochs, self.patience, min(_SETTLING_EPOCHS, self.max_epochs // 2))
 
-    def _make_epoch(self, training: Training) -> Epoch:
-        network, reader = training.network, training.edited_reader
-        rates = self.learning_rate, self.weight_decay
-        siamese = nn.ModuleList([network.encoder, network.projector, network.predictor])
-        agreeing = Adam(siamese.parameters(), *rates)
-        learning = Adam([*network.encoder.parameters(), *network.head.parameters()], *rates)
-        next_labelled = training.labelled_batches(reader.unaggregated())
-        drawer = self._views(training.task.edited, reader)
+    def make_epoch(self, trainer: Trainer) -> Epoch:
+        network, batches = trainer.network, trainer.labelled_batches(raw=True)
+        for_agreement = trainer.optimiser(network.encoder, network.projector, network.predictor)
+        for_labels = trainer.optimiser(network.encoder, network.head)
+        sampler = self._view_sampler(trainer.reader)
 
         def epoch(number: int) -> dict[str, Any]:
-            batch, targets, part = next_labelled()
-            views = drawer.draw(batch, part)
+            views = sampler.draw(next(batches))
             with parametrize.cached():  # one power iteration for all views
                 apart = disagreement(network, views)
-            agreeing.step(self.lam * apart)
+            for_agreement.step(self.lam * apart)
             with parametrize.cached():
-                loss = _classification(network, views, targets)
-            # Adam ignores the scale of a loss, so λ acts only through the carry-over.
-            learning.step((1 - self.lam) * loss, carrying=agreeing)
+                loss = _mean_loss(trainer, views)
+            # Adam ignores the scale of a loss, so λ acts only through the gradients carried over.
+            for_labels.step((1 - self.lam) * loss, carry_over=for_agreement)
             return {"loss": loss, "disagreement": apart}
 
         return epoch
 
-    def _make_validate(self, training: Training) -> Validate:
-        usual, nodes = super()._make_validate(training), training.validation
-        network, reader, data = training.network, training.reader, training.task.observed
-        views = self._views(data, reader).draw(reader.unaggregated().batch(data, nodes.rows))
-        weights = nodes.weights / nodes.weights.sum()
-        targets = reader.tensor(label_targets(nodes.labels, weights, len(self.classes_)))
+    def make_validation(self, trainer: Trainer) -> Validate:
+        usual, shift = super().make_validation(trainer), trainer.reader.tensor(self.logit_shift_)
+        views = self._view_sampler(trainer.observed_reader).draw(trainer.validation_batch(raw=True))
 
         def validate() -> dict[str, float]:
             with parametrize.cached():
                 figures = usual()
-                loss = _classification(network, views, targets, training.logit_shift)
-                loss += self.lam * disagreement(network, views)
-            gaps = np.nansum([figures["delta_sp"], figures["delta_eo"]])
+                loss = _mean_loss(trainer, views, shift)
+                loss += self.lam * disagreement(trainer.network, views)
+            gaps = defined_sum(figures["delta_sp"], figures["delta_eo"])
             return {**figures, "score": -loss.item() - self.gap_weight * gaps}
 
         return validate
 
-    def _views(self, data: GraphData, reader: Reader) -> Views:
-        return Views(data, reader, self.edge_drop, self.feature_noise, self.shift_proxies)
+    def _view_sampler(self, reader: Reader) -> "ViewSampler":
+        return ViewSampler(reader, self.edge_drop, self.feature_noise, self.shift_proxies)
+
+
+class ViewSampler:
+    """Draws a noisy view of a batch as it is, and one of each of its counterfactuals."""
+
+    def __init__(self, reader: Reader, edge_drop: float, noise: float, shift_proxies: bool) -> None:
+        self.reader, self.edge_drop = reader, edge_drop
+        copies = rank_columns(reader.data)[1]
+        chances = np.full(reader.data.X.shape[1], float(noise))
+        chances[copies] = 0
+        self.shift_chances = reader.tensor(chances)
+        self.moves = _counterfactual_moves(reader, copies, shift_proxies)
+        self._counterfactuals: WeakKeyDictionary[RawBatch, list[RawBatch]] = WeakKeyDictionary()
+
+    def draw(self, batch: RawBatch) -> list[Batch]:
+        if batch not in self._counterfactuals:
+            self._counterfactuals[batch] = [self._moved(batch, each) for each in self.moves]
+        return [self._noisy(each) for each in [batch, *self._counterfactuals[batch]]]
+
+    def _moved(self, batch: RawBatch, moves: np.ndarray | None) -> RawBatch:
+        groups = self.reader.data.groups
+        if groups is None or moves is None:
+            return batch.with_features(batch.x)
+        return batch.with_features(batch.x + self.reader.tensor(moves[groups.codes[batch.sources]]))
+
+    def _noisy(self, batch: RawBatch) -> Batch:
+        shift = torch.bernoulli(self.shift_chances) * torch.randn((), device=batch.x.device)
+        return batch.perturbed(edge_drop=self.edge_drop, shift=shift)
+
+
+def _counterfactual_moves(reader: Reader, copies: np.ndarray, shift_proxies: bool) -> list[Any]:
+    """For each counterfactual, what to add to the features of each group's nodes.
+
+    The last row, of zeros, is for unknown groups. Without groups, a second noisy view stands in.
+    """
+    groups = reader.data.groups
+    if groups is None:
+        return [None]
+    if not (len(copies) or shift_proxies):
+        raise ValueError("shift_proxies=False needs s as a column of X, and there is none.")
+    means = group_means(reader.features, groups)
+    both = np.zeros((len(means) + 1, means.shape[1]), dtype=np.float32)
+    present = np.flatnonzero(groups.sizes)
+    both[present] = means[next_groups(groups)[present]] - means[present]
+    proxies = both.copy()
+    proxies[:, copies] = 0
+    if not len(copies):
+        return [proxies]
+    # The copies of s and its proxies also move apart, or each could make up for the other.
+    return [both - proxies, proxies, both] if shift_proxies else [both - proxies]
 
 
 def disagreement(network: Any, views: list[Batch]) -> Tensor:
@@ -167,6 +228,10 @@ def disagreement(network: Any, views: list[Batch]) -> Tensor:
     return -(there + back).mean() / 2
 
 
-def _classification(network: Any, views: list[Batch], targets: Tensor, shift: Any = 0) -> Tensor:
-    logits = torch.cat([network(view) for view in views], dim=1) + shift
-    return cross_entropy(logits, targets.tile(len(views))) / len(views)
+def _mean_loss(trainer: Trainer, views: list[Batch], shift: Tensor | None = None) -> Tensor:
+    logits = (trainer.network(view) for view in views)
+    losses = [
+        trainer.task.loss(each if shift is None else each + shift, view)
+        for each, view in zip(logits, views, strict=True)
+    ]
+    return torch.stack(losses).mean()

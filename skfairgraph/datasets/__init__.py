@@ -1,13 +1,13 @@
 """Benchmark graphs, synthetic graphs, and graphs from tables."""
 
-from .._tables.encoder import ColumnEncoder
+from .._graph.similarity import similarity_graph
+from .._io.read_graph import read_graph
+from .._io.tables.encoder import ColumnEncoder
 from ._benchmarks import fetch_bail, fetch_credit, fetch_german, fetch_nba, fetch_pokec
 from ._biased import make_biased_graph
 from ._csbm import make_csbm_s
 from ._download import get_data_home
 from ._dpah import make_dpah
-from ._read import read_graph
-from ._similarity import similarity_graph
 
 __all__ = [
     "ColumnEncoder",

@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from .._graph import Graph
-from .._params import check_values, one_of
+from .._graph.similarity import similarity_graph
+from .._utils.params import check_values, one_of
 from ._download import DataHome, RemoteFile
-from ._similarity import similarity_graph
 
 _GITHUB = "https://raw.githubusercontent.com/"
 _NIFTY = _GITHUB + "chirag126/nifty/6c270c5ec736c5138d455609112cf6dfcc63dcca/dataset/"

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from .._graph import Graph
-from .._params import BOOLEAN, SEED, check_values, integer, real
-from .._random import make_generator
+from .._utils.params import BOOLEAN, SEED, check_values, integer, real
+from .._utils.seeds import make_generator
 
 _RULES = {
     "n_nodes": integer(20),

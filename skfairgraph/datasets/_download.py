@@ -2,18 +2,16 @@
 
 import hashlib
 import os
-import shutil
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from urllib.request import urlopen
 
 from platformdirs import user_cache_path
+from sklearn.datasets import fetch_file
+
+from .._utils.files import replacing
 
 DataHome = str | os.PathLike[str] | None
-
-_TIMEOUT_SECONDS = 30
 
 
 def get_data_home(data_home: DataHome = None) -> Path:
@@ -69,10 +67,7 @@ class RemoteFile:
 
     def _download(self, file: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=file.parent) as folder:
-            draft = Path(folder, file.name)
-            with urlopen(self.url, timeout=_TIMEOUT_SECONDS) as source, draft.open("wb") as sink:
-                shutil.copyfileobj(source, sink)
-            if not self.matches(draft):
+        with replacing(file) as draft:
+            # The checksum is ours to check, since fetch_file knows no git blob ids.
+            if not self.matches(fetch_file(self.url, draft.parent, draft.name)):
                 raise OSError("what arrived has the wrong checksum")
-            draft.replace(file)

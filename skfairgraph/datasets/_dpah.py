@@ -3,14 +3,14 @@
 import warnings
 from typing import Any
 
-import numba
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from .._graph import Graph
-from .._params import BOOLEAN, SEED, check_values, integer, real
-from .._random import make_generator
+from .._utils.compiled import compiled
+from .._utils.params import BOOLEAN, SEED, check_values, integer, real
+from .._utils.seeds import make_generator
 
 _RULES = {
     "n_nodes": integer(4),
@@ -95,7 +95,7 @@ def make_dpah(
     return Graph(X.assign(s=s) if include_s else X, A, s, directed=directed), income
 
 
-@numba.njit(cache=True)
+@compiled()
 def _grow(
     s: np.ndarray, activity: np.ndarray, liking: np.ndarray, n_edges: int, rng: np.random.Generator
 ) -> np.ndarray:

@@ -7,12 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._params import check_values, real
+from .._compose.wrapped import estimators_within
+from .._utils.params import check_values, real
+from .._utils.text import printable
 from ._confusion import GAP_RATES, judged_classes, ratio
 from ._intervals import chance_gap, gap_interval, wilson
-from ._outcomes import Outcomes, inner_estimators
+from ._outcomes import Outcomes
 
 _RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
+IN_SAMPLE_NOTE = (
+    "This model was fitted to close the gaps over all nodes of its training graph. On that "
+    "graph they are in-sample: true of these predictions, and smaller than on a new graph. "
+    "For that figure, fit with the audited nodes' groups hidden, or on G.subgraph(train)."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +87,7 @@ class Audit:
         )
 
     def __repr__(self) -> str:
-        brief = self.by_group[["n", "base_rate", *_RATES]]
+        brief = self.by_group[["n", "base_rate", *_RATES]].rename(index=printable)
         tables = [table.round(3).to_string() for table in (brief, self.gaps)]
         return "\n\n".join([self._summary(), *tables, *self.notes])
 
@@ -121,13 +128,10 @@ def audit(estimator: Any, G: Any, y: Any, *, confidence: float = 0.95) -> Audit:
     >>> bool(audit(plain, G[1000:], y[1000:]).gaps.loc["delta_sp", "low"] > 0.1)
     True
     """
-    notes = []
-    if any(getattr(each, "gaps_in_sample_", False) for each in inner_estimators(estimator)):
-        notes.append(
-            "This model was fitted to close the gaps over all nodes of its training graph. On that "
-            "graph they are in-sample: true of these predictions, and smaller than on a new graph. "
-            "For that figure, fit with the audited nodes' groups hidden, or on G.subgraph(train)."
-        )
+    is_in_sample = any(
+        getattr(each, "gaps_in_sample_", False) for each in estimators_within(estimator)
+    )
+    notes = [IN_SAMPLE_NOTE] if is_in_sample else []
     return _audit(Outcomes.of_estimator(estimator, G, y), confidence, notes)
 
 
@@ -144,10 +148,10 @@ def _audit(outcomes: Outcomes, confidence: float, notes: list[str]) -> Audit:
         )
         for name in GAP_RATES
     }
-    deserving, others = (confusion.tally(rate)[1] for rate in _RATES[1:])
+    positives, negatives = (confusion.tally(rate)[1] for rate in _RATES[1:])
     columns = {
         "n": confusion.tally(_RATES[0])[1],
-        "base_rate": ratio(deserving, deserving + others),
+        "base_rate": ratio(positives, positives + negatives),
     }
     for rate in _RATES:
         tally = confusion.tally(rate)

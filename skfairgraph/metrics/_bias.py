@@ -1,14 +1,19 @@
 """EDITS's measures of the bias in a graph, before any model."""
 
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.stats import wasserstein_distance
 
 from .._graph import Graph, as_graph
-from .._graph.arrays import unit_columns
+from .._graph.aggregation import aggregate, check_fill_in
+from .._graph.arrays import dense, is_wide_and_sparse, unit_columns
 from .._graph.operators import operator_rows
+
+_CELLS_A_BLOCK = 2**24  # 128 MiB, if all are filled
 
 
 def attribute_bias(G: Any) -> float:
@@ -34,7 +39,7 @@ def attribute_bias(G: Any) -> float:
     0.7
     """
     graph = as_graph(G)
-    return _distance(unit_columns(graph.data.X), graph)
+    return _distance(_column_blocks(graph.data.X), graph)
 
 
 def structural_bias(G: Any, *, as_published: bool = False) -> float:
@@ -59,18 +64,47 @@ def structural_bias(G: Any, *, as_published: bool = False) -> float:
     """
     graph = as_graph(G)
     step = operator_rows(graph.data.links, "gcn", graph.whole.nodes)
-    X = unit_columns(graph.data.X)
-    once = (X + step @ X) / 2
-    return _distance(once + 0.9 * (once if as_published else (once + step @ once) / 2), graph)
+    if is_wide_and_sparse(graph.data.X):
+        check_fill_in([step] * (1 if as_published else 2), graph.data.X)
+
+    def propagate(X: Any) -> Any:
+        once = (X + aggregate([step], X)) / 2
+        return once + 0.9 * (once if as_published else (once + aggregate([step], once)) / 2)
+
+    return _distance(map(propagate, _column_blocks(graph.data.X)), graph)
 
 
-def _distance(X: np.ndarray, graph: Graph) -> float:
+def _column_blocks(X: Any) -> Iterator[Any]:
+    """X's columns at unit length, some at a time. Those of wide sparse X stay sparse."""
+    step, is_sparse = max(1, _CELLS_A_BLOCK // X.shape[0]), is_wide_and_sparse(X)
+    for start in range(0, X.shape[1], step):
+        block = X[:, start : start + step]
+        yield unit_columns(block).tocsr() if is_sparse else unit_columns(dense(block))
+
+
+def _distance(blocks: Iterable[Any], graph: Graph) -> float:
     groups = graph.groups
     if groups is None:
         raise ValueError("G has no groups to compare. Pass a Graph(X, A, s) or an (X, A, s) tuple.")
-    parts = [X[graph.nodes[groups.codes == code]].T for code in np.flatnonzero(groups.sizes)]
-    distances = (
-        np.mean([wasserstein_distance(*columns) for columns in zip(first, second, strict=True)])
-        for first, second in combinations(parts, 2)
-    )
-    return float(max(distances, default=np.nan))
+    members = [graph.nodes[groups.codes == code] for code in np.flatnonzero(groups.sizes)]
+    if len(members) < 2:
+        return np.nan
+    distances = [
+        [
+            wasserstein_distance(first, second, first_counts, second_counts)
+            for (first, first_counts), (second, second_counts) in combinations(column, 2)
+        ]
+        for block in blocks
+        for column in zip(*(_distributions(block[rows]) for rows in members), strict=True)
+    ]
+    return float(np.mean(distances, axis=0).max())
+
+
+def _distributions(X: Any) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    """The values of each column, and how often each occurs where that is not once."""
+    if not sparse.issparse(X):
+        yield from ((column, None) for column in X.T)
+        return
+    X = X.tocsc()
+    for stored in np.split(X.data, X.indptr[1:-1]):
+        yield np.append(stored, 0), np.append(np.ones(len(stored)), X.shape[0] - len(stored))

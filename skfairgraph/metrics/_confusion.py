@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+_MAX_CELLS = 2**26  # groups × classes²; half a GiB of counts
+
 # The rates that each gap compares between groups.
 GAP_RATES = {
     "delta_sp": ("selection_rate",),
@@ -61,6 +63,11 @@ class Confusion:
         """A function that counts one set of predictions after another for these nodes."""
         shape = (n_groups + 1, n_classes + 1, n_classes)
         cells, size = ((groups + 1) * shape[1] + true + 1) * n_classes, math.prod(shape)
+        if size > _MAX_CELLS:
+            raise ValueError(
+                f"There are {n_classes:,} classes, and the limit beside {n_groups} groups is "
+                f"{math.isqrt(_MAX_CELLS // shape[0]) - 1:,}. Are the labels ids, or measurements?"
+            )
         return lambda predicted: cls(
             np.bincount(cells + predicted, weights, minlength=size).reshape(shape), positive
         )

@@ -1,7 +1,6 @@
 """Labels, predictions and groups, checked against each other and counted."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._compose.wrapped import estimators_within
 from .._graph import Graph, as_graph
 from .._graph.arrays import check_same_order, plain_value
 from .._graph.categories import Categories, check_length, read_groups, read_labels
@@ -39,11 +39,11 @@ class Outcomes:
         check_length("sensitive_features", len(groups.codes), "y_pred", len(predicted.codes))
         index = y_true.index if isinstance(y_true, pd.Series) else None
         check_same_order(sensitive_features, index, "sensitive_features", "y_true")
-        classes = _all_classes(true.names, predicted.names)
+        classes = all_classes(true.names, predicted.names)
         if pos_label is None and binary and len(classes) <= 2:
             pos_label = _plainly_positive(classes)
         if pos_label is not None and len(classes) < 2:
-            classes = _all_classes(classes, np.array([pos_label]))
+            classes = all_classes(classes, np.array([pos_label]))
         return cls(
             true.codes_in(classes, "y_true"),
             predicted.codes_in(classes, "y_pred"),
@@ -65,7 +65,7 @@ class Outcomes:
         if not true.known.any():
             raise ValueError("y has no labels to score against: all of its values are missing.")
         known = np.asarray(getattr(estimator, "classes_", predicted.names))
-        classes = _all_classes(known, true.names)
+        classes = all_classes(known, true.names)
         pos_label = chosen_pos_label(estimator)
         if pos_label is None and len(classes) == 2:
             pos_label = known[1] if len(known) == 2 else np.sort(classes)[1]
@@ -136,7 +136,7 @@ def _read_predictions(y_pred: Any) -> Categories:
     return predicted
 
 
-def _all_classes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def all_classes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The classes of ``first`` in their order, and then the others of ``second``."""
     classes = list(dict.fromkeys([*first.tolist(), *second.tolist()]))
     if len({isinstance(each, str) for each in classes}) > 1:
@@ -155,23 +155,14 @@ def _plainly_positive(classes: np.ndarray) -> int:
     )
 
 
-def inner_estimators(estimator: Any) -> Iterator[Any]:
-    """A model, and those that decide for it: inside a pipeline, a search or another wrapper."""
-    yield estimator
-    if hasattr(estimator, "steps"):
-        yield from inner_estimators(estimator.steps[-1][1])
-        return
-    for name in ("best_estimator_", "estimator_", "estimator"):
-        if getattr(estimator, name, None) is not None:
-            yield from inner_estimators(getattr(estimator, name))
-            return
-
-
 def chosen_pos_label(estimator: Any) -> Any:
-    """The positive class that a model was given, or None."""
-    chosen = (
-        getattr(each, name, None)
-        for each in inner_estimators(estimator)
-        for name in ("pos_label_", "pos_label")
-    )
-    return next((label for label in chosen if label is not None), None)
+    """The positive class that a model, or the one that decides for it, was given; or None."""
+    for each in estimators_within(estimator):
+        label = getattr(each, "pos_label_", getattr(each, "pos_label", None))
+        if label is not None and hasattr(each, "predict"):
+            # An ensemble's members know the classes by their positions.
+            inner, outer = (list(getattr(model, "classes_", [])) for model in (each, estimator))
+            return (
+                outer[inner.index(label)] if label in inner and len(inner) == len(outer) else label
+            )
+    return None

@@ -1,15 +1,19 @@
 """NIFTY's measures of how many predictions change when the features do."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._graph import Graph, as_graph
 from .._graph.arrays import dense
 from .._graph.group_columns import follow_groups, next_groups, rank_columns
-from .._params import SEED, check_values, integer, real
-from .._random import make_generator
+from .._utils.params import SEED, check_values, integer, real
+from .._utils.seeds import make_generator
+
+_MAX_NOISY_CELLS = 2**27  # 1 GiB once they are dense
 
 
 def counterfactual_unfairness(estimator: Any, G: Any) -> float:
@@ -47,7 +51,7 @@ def counterfactual_unfairness(estimator: Any, G: Any) -> float:
             "counterfactual_unfairness flips the column of X that is a copy of s, and G has none. "
             "Use delta_sp and delta_eo for a model that is not given the group."
         )
-    after = next_groups(groups)
+    after = next_groups(groups)[groups.codes]
     X = follow_groups(graph.data.X, groups, after, copies[:0], copies)
     flipped = _changed(graph, X=X, groups=replace(groups, codes=after))
     return float(np.mean(estimator.predict(flipped) != estimator.predict(graph)))
@@ -92,6 +96,11 @@ def instability(
     rules = {"noise_scale": real(0), "n_repeats": integer(1), "random_state": SEED}
     check_values("instability", rules, locals())
     graph, rng = as_graph(G).observed, make_generator(random_state)
+    if sparse.issparse(graph.data.X) and math.prod(graph.whole.shape) > _MAX_NOISY_CELLS:
+        raise ValueError(
+            f"instability adds noise to every entry, and this sparse X has the shape "
+            f"{graph.whole.shape}. The limit is {_MAX_NOISY_CELLS:,} cells: measure a subgraph."
+        )
     X, before = dense(graph.data.X), estimator.predict(graph)
     noisy = (_changed(graph, X=rng.normal(X, noise_scale)) for _ in range(n_repeats))
     return float(np.mean([np.mean(estimator.predict(each) != before) for each in noisy]))

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from .._graph import Graph, as_graph
 from .._graph.arrays import dense
 from .._graph.group_columns import group_association
-from .._params import check_values, one_of
+from .._utils.params import check_values, one_of
 from ..metrics import node_homophily
 from ._display import Display, as_percent, name_rows
 

@@ -1,0 +1,28 @@
+# The one list of the top-level names. Imports, editors, the manual, the model file, the command
+# line and the common tests all follow it.
+from . import base as base
+from . import datasets as datasets
+from . import exceptions as exceptions
+from . import metrics as metrics
+from . import nn as nn
+from . import plot as plot
+from . import testing as testing
+from ._compose.node_features import NodeFeatures as NodeFeatures
+from ._compose.on_features import OnFeatures as OnFeatures
+from ._graph import Graph as Graph
+from ._io.model_file import load_model as load_model
+from ._io.model_file import save_model as save_model
+from ._methods.adversarial_gnn import AdversarialGNNClassifier as AdversarialGNNClassifier
+from ._methods.edits.transformer import EDITSTransformer as EDITSTransformer
+from ._methods.fair_gnn import FairGNNClassifier as FairGNNClassifier
+from ._methods.fairest.transformer import FairESTTransformer as FairESTTransformer
+from ._methods.fairsin import FairSINClassifier as FairSINClassifier
+from ._methods.fairvgnn import FairVGNNClassifier as FairVGNNClassifier
+from ._methods.graphair.transformer import GraphairTransformer as GraphairTransformer
+from ._methods.nifty import NIFTYClassifier as NIFTYClassifier
+from ._rules.fair_threshold import FairThresholdClassifier as FairThresholdClassifier
+from ._selection.cluster import on_cluster as on_cluster
+from ._selection.compare import compare as compare
+from ._selection.fair_gnn_cv import FairGNNClassifierCV as FairGNNClassifierCV
+
+__version__: str

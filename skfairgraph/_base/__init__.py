@@ -1,0 +1,1 @@
+"""The base classes, which ``skfairgraph.base`` makes public."""

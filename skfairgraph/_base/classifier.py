@@ -1,0 +1,74 @@
+"""The base of every classifier."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from .._compose.recoding import refuse_recoded_pos_label
+from .._graph import as_graph
+from .._graph.categories import read_weights
+from ..exceptions import ConstantPredictionWarning
+from ..metrics._outcomes import all_classes, read_node_labels
+from .estimator import GraphEstimator
+
+
+class GraphClassifier(ClassifierMixin, GraphEstimator):
+    """A classifier that predicts its most probable class.
+
+    A subclass writes ``fit``, which sets ``classes_``, and ``predict_proba``. For one that trains a
+    network, :class:`NetworkClassifier` has both.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skfairgraph.base import GraphClassifier
+    >>> class SignClassifier(GraphClassifier):
+    ...     def fit(self, G, y):
+    ...         self.validate_graph(G, reset=True)
+    ...         self.classes_ = np.unique(y)
+    ...         return self
+    ...     def predict_proba(self, G):
+    ...         return np.eye(2)[(self.validate_graph(G, reset=False).X[:, 0] > 0) * 1]
+    >>> G = [[-1], [1], [2]], None, list("aab")
+    >>> SignClassifier().fit(G, [0, 1, 0]).score(G, [0, 1, None])
+    1.0
+    """
+
+    def predict(self, G: Any) -> np.ndarray:
+        """The class of each selected node.
+
+        Parameters
+        ----------
+        G : Graph, (X, A, s) tuple or array
+            Any view of any graph with the features seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_nodes,)
+        """
+        best = self.predict_proba(G).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled nodes. X is a graph, as for :meth:`predict`."""
+        predicted, graph = self.predict(X), as_graph(X)
+        labels, weights = read_node_labels(y, graph), read_weights(sample_weight, len(graph))
+        if not weights[labels.known].any():
+            raise ValueError("y has no labels to score against: all of its values are missing.")
+        classes = all_classes(self.classes_, labels.names)
+        is_right = classes[labels.codes_in(classes, "y")] == predicted
+        return float(np.average(is_right, weights=weights * labels.known))
+
+    def _warn_of_constant(self, advice: str) -> None:
+        warnings.warn(
+            f"{type(self).__name__} predicts one class for every node that it was validated on, "
+            f"so its gaps of zero mean nothing. Try {advice}.",
+            ConstantPredictionWarning,
+            stacklevel=3,
+        )
+
+    def __sklearn_clone__(self) -> Any:
+        refuse_recoded_pos_label(getattr(self, "pos_label", None))
+        return super().__sklearn_clone__()

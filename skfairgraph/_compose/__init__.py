@@ -1,0 +1,1 @@
+"""Steps that join graphs to scikit-learn's estimators, and the walk through wrapped ones."""

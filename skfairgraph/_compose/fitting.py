@@ -1,0 +1,48 @@
+"""Fitting any estimator, bare or in a Pipeline, on a graph."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import get_config
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+
+def feature_table(X: Any, names: np.ndarray | None) -> Any:
+    """X for a scikit-learn estimator: a copy, since it may work in place, and with its names."""
+    if names is None or sparse.issparse(X):
+        return X.copy()
+    return pd.DataFrame(X, columns=names, copy=True)
+
+
+def steps_of(model: Any) -> list[tuple[str, Any]]:
+    """The steps of nested pipelines, or else the model, each with the prefix of its arguments."""
+    if not isinstance(model, Pipeline):
+        return [("", model)]
+    return [
+        (f"{name}__{prefix}", inner)
+        for name, step in model.steps
+        for prefix, inner in steps_of(step)
+    ]
+
+
+def fit_clone(
+    model: Any, X: Any, y: Any, *, sample_weight: Any = None, validation: Any = None
+) -> Any:
+    """Fit a model that is ours to change. Its last step gets ``validation`` if it takes that."""
+    *earlier, (prefix, last) = steps_of(model)
+    arguments = {} if sample_weight is None else {"sample_weight": sample_weight}
+    if validation is not None and has_fit_parameter(last, "validation"):
+        arguments["validation"] = validation
+    if not (prefix and get_config()["enable_metadata_routing"]):
+        return model.fit(X, y, **{prefix + name: value for name, value in arguments.items()})
+    # Routing goes by requests. Those that the user left open are set to give the same result.
+    for _, step in [*earlier, (prefix, last)]:
+        if hasattr(step, "set_fit_request"):
+            routing = step.get_metadata_routing()
+            requests = routing.fit.requests if hasattr(routing, "fit") else {}
+            left_open = [name for name in arguments if requests.get(name, False) is None]
+            step.set_fit_request(**dict.fromkeys(left_open, step is last))
+    return model.fit(X, y, **arguments)

@@ -1,0 +1,1 @@
+"""Tables, graph files and the model file."""

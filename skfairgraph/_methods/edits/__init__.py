@@ -1,0 +1,1 @@
+"""EDITS (Dong, Liu, Jalaian and Li, 2022)."""

@@ -1,0 +1,1 @@
+"""FairEST (Revisiting the Role of Homophily in Fair Graph Representation Learning)."""

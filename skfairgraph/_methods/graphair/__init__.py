@@ -1,0 +1,1 @@
+"""Graphair (Ling, Jiang, Luo, Ji and Zou, 2023)."""

@@ -1,0 +1,101 @@
+"""Graphair's three networks: the augmenter, the adversary and the encoder."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..._graph.arrays import CELLS_AT_ONCE
+from ..._tasks.logits import Head
+from ...nn import Batch, make_encoder, relaxed_bernoulli
+from ...nn._batches import Block
+from ...nn._sparse import SparseMatrix
+from .eraser import Eraser
+
+N_LAYERS = 2
+
+
+def on_graph(x: Any, block: Block) -> Batch:
+    return Batch(x, (block,) * N_LAYERS)
+
+
+def _mlp(width: int, last: nn.Module) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, width), nn.ReLU(inplace=True), last)
+
+
+class Augmenter(nn.Module):
+    def __init__(self, encoder: Any, n_features: int, hidden_size: int) -> None:
+        super().__init__()
+        self.encoder = make_encoder(encoder, n_features, hidden_size, N_LAYERS)
+        width = self.encoder.width
+        self.for_edges = _mlp(width, nn.Linear(width, width))
+        self.for_mask = _mlp(width, nn.Linear(width, n_features))
+
+    def draw_mask(self, z: Tensor, x: Any) -> Tensor:
+        """Ones for the entries of x that stay: for all of them, or for those stored if sparse."""
+        if not isinstance(x, SparseMatrix):
+            return relaxed_bernoulli(self.for_mask(z).sigmoid_())
+        last: Any = self.for_mask[-1]
+        scores = x.pattern.dots(self.for_mask[:-1](z), last.weight) + last.bias[x.pattern.columns]
+        return relaxed_bernoulli(scores.sigmoid())
+
+    def mask(self, z: Tensor, x: Any) -> tuple[Any, Tensor]:
+        """The masked features, and their mean squared distance from x."""
+        if isinstance(x, SparseMatrix):
+            kept = x.values * self.draw_mask(z, x)
+            return SparseMatrix(x.pattern, kept), _squared_error(kept, x.values) / max(len(kept), 1)
+        # In parts that fit a CPU's cache, or a node would cost more in a larger graph.
+        step = len(x) if x.is_cuda else max(1, CELLS_AT_ONCE // x.shape[1])
+        parts = [
+            (own * self.draw_mask(some, own), own)
+            for some, own in zip(z.split(step), x.split(step), strict=True)
+        ]
+        error = torch.stack([_squared_error(*pair) for pair in parts]).sum() / x.numel()
+        return torch.cat([kept for kept, _ in parts]), error
+
+
+def _squared_error(kept: Tensor, values: Tensor) -> Tensor:
+    return nn.functional.mse_loss(kept, values, reduction="sum")
+
+
+class GraphairNetwork(nn.Module):
+    """With a ``tolerance``, an Eraser follows each built-in layer, or a user's whole model."""
+
+    def __init__(
+        self,
+        encoder: Any,
+        n_features: int,
+        hidden_size: int,
+        n_groups: int,
+        tolerance: float | None,
+    ) -> None:
+        super().__init__()
+        self.augmenter = Augmenter(encoder, n_features, hidden_size)
+        self.encoder: Any = make_encoder(encoder, n_features, hidden_size, N_LAYERS)
+        width = self.encoder.width
+        self.adversary = nn.Sequential(
+            make_encoder(encoder, n_features, hidden_size, N_LAYERS),
+            _mlp(width, Head(width, max(n_groups, 1))),
+        )
+        self.after_encoder = nn.Sequential()
+        if tolerance is not None and callable(encoder):
+            self.after_encoder.append(Eraser(width, tolerance))
+        elif tolerance is not None:
+            layers: Any = self.encoder.layers
+            first, second = layers
+            # Before the ReLU, which would turn a linear trace of s into a nonlinear one.
+            first.insert(len(first) - 2, Eraser(width, tolerance))
+            second.append(Eraser(width, tolerance))
+        self.erasers = [each for each in self.modules() if isinstance(each, Eraser)]
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.after_encoder(self.encoder(batch))
+
+    def embed_and_refit(self, batch: Batch, groups: Tensor | None) -> Tensor:
+        """The embedding, with the erasers fitted to these nodes on the way."""
+        for eraser in self.erasers:
+            eraser.groups = groups
+        embedding = self.embed(batch)
+        for eraser in self.erasers:
+            eraser.groups = None
+        return embedding

@@ -1,0 +1,1 @@
+"""Fitting many estimators on the same folds, and choosing among them."""

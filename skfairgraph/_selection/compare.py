@@ -1,0 +1,169 @@
+"""Several estimators on the same folds, in one table."""
+
+import time
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+
+from .._compose.fitting import fit_clone
+from .._graph import Graph, as_graph
+from .._graph.arrays import from_foreign
+from .._graph.categories import check_length
+from .._utils.params import NONE, Rule, check_values, integer
+from ..metrics import fairness_scores
+from ..metrics._outcomes import read_node_labels
+from .cluster import on_active_cluster
+from .running import run_fits
+
+MAJORITY = "majority"
+
+
+def compare(
+    estimators: Mapping[str, Any] | Iterable[Any],
+    G: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    seeds: int | Iterable[int] | None = None,
+    validation: Any = None,
+    n_jobs: int | None = None,
+    verbose: bool = True,
+) -> pd.DataFrame:
+    """Fit and score several estimators on the same folds and seeds.
+
+    Parameters
+    ----------
+    estimators : dict or list of classifiers
+        By name; in a list, each is named by its ``repr``.
+    G : Graph or (X, A, s) tuple
+        The nodes. Those without a label are in no fold, and still pass messages.
+    y : array-like of shape (n_nodes,)
+        Their labels.
+    cv : int, splitter or list of (train, test) positions, default=5
+        An integer gives shuffled, stratified folds, and always the same ones.
+    groups : array-like of shape (n_nodes,), default=None
+        What must stay within one fold, such as a household, for a splitter like ``GroupKFold`` or
+        for an integer ``cv``. These are not the sensitive groups.
+    seeds : int or list of int, default=None
+        Repeat each fold with every ``random_state`` set to each seed; an integer counts them.
+        By default each estimator runs once, as it is.
+    validation : array of positions, default=None
+        Nodes that are in no fold, and that each estimator gets as ``validation`` if it takes it.
+    n_jobs : int, default=None
+        Fits to run in parallel, on joblib's current backend. Each takes one thread, so this does
+        not change the scores.
+    verbose : bool, default=True
+        Show a progress bar.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each ``estimator``, ``fold`` and ``seed``, with ``fit_time`` in seconds and the
+        scores of :func:`~skfairgraph.metrics.fairness_scores`. The estimator ``"majority"`` always
+        predicts the most common class of the validation nodes, or else of the training nodes.
+
+    Examples
+    --------
+    >>> from skfairgraph import FairGNNClassifier, compare
+    >>> from skfairgraph.datasets import make_biased_graph
+    >>> G, y = make_biased_graph(400, random_state=0)
+    >>> models = {"plain": FairGNNClassifier(lam=0), "fair": FairGNNClassifier()}
+    >>> table = compare(models, G, y, cv=2, seeds=1, verbose=False)
+    >>> table["estimator"].unique().tolist()
+    ['plain', 'fair', 'majority']
+    """
+    rule = integer(1) | Rule("a list", lambda value: isinstance(value, Iterable)) | NONE
+    splits = Rule(
+        "a splitter or a list of folds",
+        lambda value: isinstance(value, Iterable) or hasattr(value, "split"),
+    )
+    check_values("compare", {"seeds": rule, "cv": integer(2) | splits}, {"seeds": seeds, "cv": cv})
+    graph = as_graph(G)
+    labels = read_node_labels(y, graph)
+    in_folds, held_out = labels.known, None
+    if validation is not None:
+        rows = np.arange(len(graph))[validation]
+        held_out = rows[in_folds[rows]]
+        in_folds[rows] = False
+    folds = _make_folds(cv, labels.codes, in_folds, groups)
+
+    named = {**_by_name(estimators), MAJORITY: None}
+    all_seeds = [None] if seeds is None else seeds if isinstance(seeds, Iterable) else range(seeds)
+    runs = list(product(named, range(len(folds)), all_seeds))
+    arguments = [
+        (named[name], seed, graph, labels, *folds[fold], held_out) for name, fold, seed in runs
+    ]
+    with on_active_cluster(graph):
+        scores = run_fits(_run, arguments, n_jobs=n_jobs, name="compare", verbose=verbose)
+    return pd.DataFrame(runs, columns=["estimator", "fold", "seed"]).join(pd.DataFrame(scores))
+
+
+def _make_folds(cv: Any, codes: np.ndarray, in_folds: np.ndarray, groups: Any) -> list[list[Any]]:
+    """The training and test positions of each fold, among the nodes of the mask ``in_folds``."""
+    everyone, rows = np.arange(len(codes)), np.flatnonzero(in_folds)
+    if groups is not None:
+        groups = np.asarray(from_foreign(groups))
+        check_length("groups", len(groups), "the graph", len(codes))
+        groups = groups[rows]
+    if isinstance(cv, int | np.integer):
+        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+        cv = kind(cv, shuffle=True, random_state=0)
+    if isinstance(cv, Iterable) or hasattr(cv, "test_fold"):  # these name positions in G
+        folds = [[everyone[part] for part in fold] for fold in check_cv(cv).split()]
+        folds = [[part[in_folds[part]] for part in fold] for fold in folds]
+    else:
+        folds = [[rows[part] for part in fold] for fold in cv.split(rows, codes[rows], groups)]
+    if not all(len(part) for fold in folds for part in fold):
+        raise ValueError(
+            "A fold of cv has no nodes left to train or to test on. Unlabelled nodes and "
+            "validation nodes are in no fold."
+        )
+    return folds
+
+
+def _by_name(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
+    if isinstance(estimators, Mapping):
+        pairs = list(estimators.items())
+    else:
+        pairs = [
+            each if isinstance(each, tuple) else (" ".join(repr(each).split()), each)
+            for each in estimators
+        ]
+    names = [MAJORITY, *(name for name, _ in pairs)]
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"estimators need distinct names other than {MAJORITY!r}, and theirs are {names[1:]}. "
+            "Pass a dict."
+        )
+    return dict(pairs)
+
+
+def _run(
+    estimator: Any,
+    seed: int | None,
+    graph: Graph,
+    labels: Any,
+    train: np.ndarray,
+    test: np.ndarray,
+    validation: np.ndarray | None,
+) -> dict[str, float]:
+    # The views are made here, so that a cluster gets one graph and not a copy with each task.
+    held_out = None if validation is None else (graph[validation], labels[validation].values())
+    training = graph[train], labels[train].values()
+    if estimator is None:  # a training split may be balanced on purpose
+        estimator, training = DummyClassifier(), held_out or training
+    model = clone(estimator)
+    if seed is not None:
+        names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
+        model.set_params(**dict.fromkeys(names, seed))
+    start = time.perf_counter()
+    fit_clone(model, *training, validation=held_out)
+    fit_time = time.perf_counter() - start
+    return {**fairness_scores(model, graph[test], labels[test].values()), "fit_time": fit_time}

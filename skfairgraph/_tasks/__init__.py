@@ -1,0 +1,1 @@
+"""What a network is trained to predict: the targets, head, loss and validation of each kind."""

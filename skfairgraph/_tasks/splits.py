@@ -1,0 +1,46 @@
+"""Stratified splits of labelled nodes. The copies of a node that a view repeats stay together."""
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
+
+from .base import Nodes
+
+_MIN_HELD_OUT = 10  # fewer cannot tell one checkpoint from another
+_N_SEEDS = 2**32  # that scikit-learn takes
+
+
+def hold_out(nodes: Nodes, fraction: float, seed: int) -> tuple[Nodes, Nodes]:
+    """The nodes to train on, and the others. With too few to spare, all do both jobs."""
+    distinct = _distinct(nodes)
+    sizes = np.bincount(distinct.labels)
+    shared = distinct[sizes[distinct.labels] > 1]  # the one node of a class must train
+    n_classes = int((sizes > 1).sum())
+    n_held = min(round(fraction * len(shared)), len(shared) - n_classes)
+    if n_held < _MIN_HELD_OUT:
+        return nodes, nodes
+    splitter = StratifiedShuffleSplit(
+        1, test_size=max(n_held, n_classes), random_state=seed % _N_SEEDS
+    )
+    ((_, held),) = splitter.split(shared.rows, shared.labels)
+    return _split(nodes, shared.rows[held])
+
+
+def make_folds(nodes: Nodes, n_folds: int, seed: int) -> list[tuple[Nodes, Nodes]] | None:
+    """The two sides of each fold, or None where a class is too small to be in every one."""
+    distinct = _distinct(nodes)
+    if np.unique(distinct.labels, return_counts=True)[1].min() < n_folds:
+        return None
+    folds = StratifiedKFold(n_folds, shuffle=True, random_state=seed % _N_SEEDS)
+    return [
+        _split(nodes, distinct.rows[held])
+        for _, held in folds.split(distinct.rows, distinct.labels)
+    ]
+
+
+def _distinct(nodes: Nodes) -> Nodes:
+    return nodes[np.sort(np.unique(nodes.rows, return_index=True)[1])]
+
+
+def _split(nodes: Nodes, held_rows: np.ndarray) -> tuple[Nodes, Nodes]:
+    is_held = np.isin(nodes.rows, held_rows)
+    return nodes[~is_held], nodes[is_held]

@@ -1,0 +1,21 @@
+"""The classes to build an estimator on, the rules for its parameters, and the graph tag."""
+
+from ._base.classifier import GraphClassifier
+from ._base.estimator import GraphEstimator
+from ._base.network_classifier import NetworkClassifier
+from ._base.tags import GraphTags, takes_graphs
+from ._base.transformer import GraphTransformer
+from ._utils.params import Rule, integer, one_of, real
+
+__all__ = [
+    "GraphClassifier",
+    "GraphEstimator",
+    "GraphTags",
+    "GraphTransformer",
+    "NetworkClassifier",
+    "Rule",
+    "integer",
+    "one_of",
+    "real",
+    "takes_graphs",
+]

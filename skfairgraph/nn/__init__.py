@@ -1,0 +1,43 @@
+"""The torch parts that a method is written with: encoders, batches, penalties and the trainer.
+
+In the examples, ``trainer`` is the argument of
+:meth:`skfairgraph.base.NetworkClassifier.make_epoch`.
+"""
+
+from .._tasks.base import Task
+from .._tasks.logits import cross_entropy, softmax
+from ._adam import Adam
+from ._adversary import Adversary
+from ._batches import Batch, RawBatch
+from ._bernoulli import relaxed_bernoulli
+from ._contrastive import info_nce
+from ._encoders import make_encoder
+from ._loop import Epoch as Epoch
+from ._loop import Schedule, train
+from ._loop import Validate as Validate
+from ._network import Network
+from ._penalties import DecisionGaps, ProbabilityGaps
+from ._reader import Reader
+from ._runtime import seeded
+from ._trainer import Trainer
+
+__all__ = [
+    "Adam",
+    "Adversary",
+    "Batch",
+    "DecisionGaps",
+    "Network",
+    "ProbabilityGaps",
+    "RawBatch",
+    "Reader",
+    "Schedule",
+    "Task",
+    "Trainer",
+    "cross_entropy",
+    "info_nce",
+    "make_encoder",
+    "relaxed_bernoulli",
+    "seeded",
+    "softmax",
+    "train",
+]

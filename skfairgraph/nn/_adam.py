@@ -1,0 +1,105 @@
+"""Adam without the overhead of ``torch.optim``, which is most of a small model's update.
+
+This is the only module that uses a private name of torch. A test holds it to ``torch.optim.Adam``.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._sparse import SparseProduct
+
+
+class Adam:
+    """The updates of ``torch.optim.Adam``, at a fraction of the cost of a step.
+
+    ``step(loss)`` stands for ``zero_grad()``, ``loss.backward()`` and ``step()``. It asks autograd
+    for its own parameters' gradients alone, so several optimisers can work on one network with
+    nothing to zero or freeze in between. A method may use ``torch.optim`` just as well.
+
+    Parameters
+    ----------
+    parameters : iterable of Tensor
+        What to update.
+    learning_rate, weight_decay : float
+        As in torch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skfairgraph.nn import Adam
+    >>> weight = torch.ones(1, requires_grad=True)
+    >>> Adam([weight], learning_rate=0.1).step(weight.square().sum())
+    >>> weight.detach()
+    tensor([0.9000])
+    """
+
+    def __init__(
+        self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0.0
+    ) -> None:
+        self.parameters = tuple(dict.fromkeys(each for each in parameters if each.requires_grad))
+        self.learning_rate, self.weight_decay = float(learning_rate), float(weight_decay)
+        for each in self.parameters:
+            each.data = each.data.contiguous()  # the kernel ignores strides
+        self._weights = [each.data for each in self.parameters]
+        self._means = [torch.zeros_like(each) for each in self._weights]
+        self._squares = [torch.zeros_like(each) for each in self._weights]
+        device = self._weights[0].device if self._weights else None
+        self._n_steps, self._one = torch.zeros((), device=device), torch.ones((), device=device)
+        self._last_gradients: list[Tensor] = []
+        self._lassos: list[tuple[int, Tensor, Tensor]] = []
+
+    def add_group_lasso(self, weight: Tensor, inputs: Any, strength: float) -> None:
+        """Add to every loss ``strength × Σ inputs.std(dim=0) × weight.norm(dim=0)``.
+
+        This penalty drops whole columns of ``inputs``, which is a batch's ``x``.
+        """
+        spreads = inputs.column_sizes() if isinstance(inputs, SparseProduct) else inputs.std(dim=0)
+        place = [each is weight for each in self.parameters].index(True)
+        tiny = torch.full_like(spreads, 1e-12)
+        self._lassos.append((place, 1 / (strength * spreads + tiny), tiny))
+
+    def step(self, loss: Tensor, *others: "Adam", carry_over: "Adam | None" = None) -> None:
+        """Take one step down a loss, and let the ``others`` take theirs from the same pass.
+
+        With ``carry_over``, that optimiser's last gradients are added for the parameters that the
+        two share, as happens in torch where ``zero_grad()`` is left out.
+        """
+        optimisers = [each for each in (self, *others) if each.parameters]
+        parameters = [each for optimiser in optimisers for each in optimiser.parameters]
+        if not parameters:
+            return
+        gradients = torch.autograd.grad(loss, parameters, self._one, materialize_grads=True)
+        if carry_over is not None:
+            carried = dict(zip(carry_over.parameters, carry_over._last_gradients, strict=True))
+            pairs = zip(parameters, gradients, strict=True)
+            gradients = tuple(gradient + carried.get(each, 0) for each, gradient in pairs)
+        remaining = iter(gradients)
+        for optimiser in optimisers:
+            optimiser._apply([next(remaining).contiguous() for _ in optimiser.parameters])
+
+    def _apply(self, gradients: list[Tensor]) -> None:
+        self._last_gradients = gradients
+        for place, inverse_strengths, tiny in self._lassos:
+            weight = self._weights[place]
+            norms = torch.linalg.vector_norm(weight, dim=0)
+            gradients[place] = gradients[place].addcdiv(
+                weight, tiny.addcmul(norms, inverse_strengths)
+            )
+        torch._fused_adam_(
+            self._weights,
+            gradients,
+            self._means,
+            self._squares,
+            [],
+            [self._n_steps.add_(self._one)] * len(gradients),
+            lr=self.learning_rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=self.weight_decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )

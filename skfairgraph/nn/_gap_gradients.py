@@ -1,0 +1,164 @@
+"""Gaps between groups and their gradients, compiled.
+
+Through autograd, these few sums would take longer than the network does. Throughout, values have
+a row for each class, and rates have the shape (judged classes, 2, groups): the selection rates,
+and then the true positive rates.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from .._utils.compiled import compiled
+
+# A group whose rate is this far from the mean gets all of the penalty. Nearer, the push fades,
+# so that training settles and does not swing from one side to the other.
+FULL_PENALTY_DISTANCE = 0.04
+
+
+class Strata(NamedTuple):
+    """Which rates each node of a batch counts in."""
+
+    groups: np.ndarray  # -1 for none at all
+    in_parity: np.ndarray
+    labels: np.ndarray  # -1 for no true positive rate
+    first: int  # the first judged class; the others follow it
+    sizes: np.ndarray  # the number of nodes in each rate
+
+
+def make_strata(
+    groups: np.ndarray, in_parity: np.ndarray, labels: np.ndarray, classes: range, n_groups: int
+) -> tuple:
+    """The fields of ``Strata`` as a plain tuple, which numba reads much faster."""
+    sizes = np.zeros((len(classes), 2, n_groups))
+    for place, label in enumerate(classes):
+        for term, members in enumerate([in_parity, labels == label]):
+            sizes[place, term] = np.bincount(groups[members & (groups >= 0)], minlength=n_groups)
+    return tuple(Strata(groups, in_parity, labels, classes[0], sizes))
+
+
+@numba.njit
+def _rates(values: np.ndarray, strata: tuple) -> np.ndarray:
+    groups, in_parity, labels, first, sizes = strata
+    sums = np.zeros_like(sizes)
+    for place in range(len(sizes)):
+        for node, group in enumerate(groups):
+            if group >= 0:
+                value = values[first + place, node]
+                sums[place, 0, group] += value * in_parity[node]
+                sums[place, 1, group] += value * (labels[node] == first + place)
+    return sums / np.maximum(sizes, 1)
+
+
+@numba.njit
+def _gradient(probabilities: np.ndarray, multipliers: np.ndarray, strata: tuple) -> np.ndarray:
+    """The gradient of Σ multipliers × rates of the probabilities, with respect to the logits."""
+    groups, in_parity, labels, first, sizes = strata
+    per_node = multipliers / np.maximum(sizes, 1)
+    gradient, totals = np.zeros_like(probabilities), np.zeros_like(probabilities[0])
+    for place in range(len(sizes)):
+        label = first + place
+        for node, group in enumerate(groups):
+            if group >= 0:
+                weight = per_node[place, 0, group] * in_parity[node]
+                weight += per_node[place, 1, group] * (labels[node] == label)
+                gradient[label, node] = weight * probabilities[label, node]
+                totals[node] += gradient[label, node]
+    for label in range(len(gradient)):
+        for node in range(len(totals)):
+            gradient[label, node] -= probabilities[label, node] * totals[node]
+    return gradient
+
+
+@compiled()
+def probability_gaps(probabilities: np.ndarray, strata: tuple) -> tuple[float, np.ndarray]:
+    """SP + EO on mean probabilities (Eq. 17 of the FairEST paper), and its gradient.
+
+    Each term is the widest gap between two groups in any class, and is dropped where fewer than
+    two groups have a rate.
+    """
+    rates, sizes = _rates(probabilities, strata), strata[4]
+    multipliers, total = np.zeros_like(rates), 0.0
+    for term in range(2):
+        widest, worst, highest, lowest = 0.0, 0, 0, 0
+        for place in range(len(rates)):
+            high = low = sizes[place, term].argmax()
+            for group in np.flatnonzero(sizes[place, term]):
+                high = group if rates[place, term, group] > rates[place, term, high] else high
+                low = group if rates[place, term, group] < rates[place, term, low] else low
+            gap = rates[place, term, high] - rates[place, term, low]
+            if gap > widest:
+                widest, worst, highest, lowest = gap, place, high, low
+        multipliers[worst, term, highest] += 1
+        multipliers[worst, term, lowest] -= 1
+        total += widest
+    return total, _gradient(probabilities, multipliers, strata)
+
+
+@compiled(error_model="numpy")
+def decision_gaps(
+    probabilities: np.ndarray,
+    odds: np.ndarray,
+    strata: tuple,
+    rate_weights: np.ndarray,
+    recent: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """How far the groups' decisions are apart, and a gradient that brings them together.
+
+    Decisions have no gradient. So each group's distance from the mean rate of decisions sets a
+    multiplier, and the gradient is that of the multipliers times the rates of squared and
+    renormalised probabilities. ``odds`` corrects the class priors, and ``recent`` keeps a running
+    average of the distances.
+    """
+    sharp, decisions = np.empty_like(probabilities), np.empty_like(probabilities)
+    totals, peaks = np.zeros_like(sharp[0]), np.zeros_like(sharp[0])
+    for label in range(len(sharp)):
+        for node in range(len(totals)):
+            sharp[label, node] = (probabilities[label, node] * odds[label]) ** 2
+            totals[node] += sharp[label, node]
+            peaks[node] = max(peaks[node], sharp[label, node])
+    for label in range(len(sharp)):
+        for node in range(len(totals)):
+            decisions[label, node] = sharp[label, node] == peaks[node]
+            sharp[label, node] /= totals[node]
+
+    rates, multipliers, total = _rates(decisions, strata), np.empty_like(rate_weights), 0.0
+    n_groups = rate_weights.shape[2]
+    for place in range(len(rates)):
+        for term in range(2):
+            # Scaled so that for two groups the total is the gap between them.
+            weights = rate_weights[place, term] * 2 / n_groups
+            shares = weights / (weights.sum() + 1e-12)
+            distances = rates[place, term] - (shares * rates[place, term]).sum()
+            recent[place, term] += (distances - recent[place, term]) / 2
+            pushes = weights * np.clip(recent[place, term] / FULL_PENALTY_DISTANCE, -1, 1)
+            multipliers[place, term] = pushes - shares * pushes.sum()
+            total += (weights * np.abs(distances)).sum()
+    return total, _gradient(sharp, 2 * multipliers, strata)  # squaring doubled the logits
+
+
+@compiled(fastmath={"reassoc"})
+def add_cross_entropy(
+    log_probabilities: np.ndarray,
+    probabilities: np.ndarray,
+    targets: np.ndarray,
+    lam: float,
+    penalty_gradient: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """The cross-entropy of the first nodes, and its gradient plus λ × a penalty's on the last."""
+    n_classes, n_labelled = targets.shape
+    gradient, weights = np.zeros_like(probabilities), np.zeros_like(targets[0])
+    total, share = np.float32(0), np.float32(1 / n_labelled)
+    for label in range(n_classes):
+        for node in range(n_labelled):
+            weights[node] += targets[label, node]
+            total -= targets[label, node] * log_probabilities[label, node]
+    for label in range(n_classes):
+        for node in range(n_labelled):
+            expected = probabilities[label, node] * weights[node]
+            gradient[label, node] = (expected - targets[label, node]) * share
+        last = gradient[label, gradient.shape[1] - penalty_gradient.shape[1] :]
+        for node in range(len(last)):
+            last[node] += np.float32(lam) * penalty_gradient[label, node]
+    return float(total * share), gradient

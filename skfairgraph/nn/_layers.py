@@ -1,0 +1,42 @@
+"""The two layers in which the built-in encoders differ from torch's."""
+
+import random
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_SPARE_DRAWS = 2**16  # beyond one mask, so that two updates seldom get the same one
+
+
+class Linear(nn.Linear):
+    """A linear layer that also reads wide sparse features."""
+
+    def forward(self, input: Any) -> Tensor:
+        if isinstance(input, Tensor):
+            return nn.functional.linear(input, self.weight, self.bias)
+        output = input @ self.weight.T
+        return output if self.bias is None else output + self.bias
+
+
+class Dropout(nn.Module):
+    """Dropout whose masks are random windows on one long draw.
+
+    On a CPU, drawing a new mask costs more than all the rest of an update.
+    """
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self._draw = torch.empty(0)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not self.rate:
+            return input
+        size = input.numel()
+        if len(self._draw) < size + _SPARE_DRAWS // 4:
+            kept = input.new_empty(size + _SPARE_DRAWS).bernoulli_(1 - self.rate)
+            self._draw = kept / (1 - self.rate)
+            self._starts = random.Random(int(torch.randint(2**62, ())))
+        start = self._starts.randrange(len(self._draw) - size)
+        return input * self._draw.as_strided(input.shape, (input.shape[1], 1), start)

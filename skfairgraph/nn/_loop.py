@@ -1,0 +1,171 @@
+"""The one training loop. A method brings its epoch, and optionally a way to validate."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from ._runtime import named_tensors
+
+Epoch = Callable[[int], Mapping[str, Any]]
+Validate = Callable[[], Mapping[str, float]]
+
+# The newest epoch's share of the running average starts at 1, so that the first weights are soon
+# forgotten, and falls until the average spans about 20 epochs.
+_AVERAGE_START, _LEAST_SHARE = 3, 0.05
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """When :func:`train` stops, and which weights it keeps.
+
+    Parameters
+    ----------
+    max_epochs : int
+        The most epochs.
+    patience : int, default=None
+        Stop after this many epochs without a better score.
+    min_epochs : int, default=0
+        These first epochs cannot be the best, unless they are all there is.
+    averages : bool, default=False
+        Validate and keep a running average of the weights.
+
+    Examples
+    --------
+    >>> from skfairgraph.nn import Schedule
+    >>> Schedule(200, patience=50).min_epochs
+    0
+    """
+
+    max_epochs: int
+    patience: int | None = None
+    min_epochs: int = 0
+    averages: bool = False
+
+
+def train(
+    network: nn.Module,
+    run_epoch: Epoch,
+    schedule: Schedule,
+    *,
+    validate: Validate | None = None,
+    name: str = "Training",
+    verbose: bool | int = False,
+) -> tuple[dict[str, np.ndarray], int]:
+    """Train a network, and leave it with the weights of its best epoch.
+
+    Parameters
+    ----------
+    network : torch module
+        It is in training mode for each epoch, and in evaluation mode otherwise.
+    run_epoch : callable
+        Given the epoch's number, it makes the updates and returns the losses by name.
+    schedule : Schedule
+        When to stop.
+    validate : callable, default=None
+        After each epoch, it returns figures that include ``"score"``, where higher is better.
+        Without it, the last epoch is kept.
+    name : str
+        For the progress bar and for errors.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    history : dict of ndarray
+        The losses and figures of each epoch.
+    best_epoch : int
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skfairgraph.nn import Adam, Schedule, train
+    >>> layer = torch.nn.Linear(1, 1)
+    >>> optimiser = Adam(layer.parameters(), learning_rate=0.1)
+    >>> def epoch(number):
+    ...     optimiser.step(loss := (layer(torch.ones(1)) - 5).square().sum())
+    ...     return {"loss": loss}
+    >>> history, _ = train(layer, epoch, Schedule(10))
+    >>> bool(history["loss"][-1] < history["loss"][0])
+    True
+    """
+    history = defaultdict(list)
+    average = _Average(network) if schedule.averages else None
+    best_weights, best_score, best_epoch = None, -math.inf, schedule.max_epochs - 1
+    with tqdm(range(schedule.max_epochs), name, unit="epoch", disable=not verbose) as progress:
+        for epoch in progress:
+            network.train()
+            figures = _read_losses(run_epoch(epoch), name, epoch)
+            if validate is not None:
+                if average is not None:
+                    average.swap_in(epoch)
+                network.eval()
+                with torch.no_grad():
+                    figures.update(validate())
+                if epoch >= schedule.min_epochs and figures["score"] > best_score:
+                    best_score, best_epoch = figures["score"], epoch
+                    best_weights = _copy_of(named_tensors(network))
+                if average is not None:
+                    average.swap_out()
+            for term, value in figures.items():
+                history[term].append(value)
+            if verbose:
+                progress.set_postfix(figures, refresh=False)
+            if schedule.patience is not None and epoch - best_epoch >= schedule.patience:
+                break
+    if best_weights is not None:
+        _assign(named_tensors(network), best_weights)
+    network.eval()
+    return {term: np.array(values) for term, values in history.items()}, best_epoch
+
+
+class _Average:
+    """A running average of a network's weights, which stands in for them during validation."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.network, self.means = network, _copy_of(named_tensors(network))
+
+    def swap_in(self, epoch: int) -> None:
+        share = max(_AVERAGE_START / (epoch + _AVERAGE_START), _LEAST_SHARE)
+        self.tensors = named_tensors(self.network)
+        self.latest = _copy_of(self.tensors)
+        for name, tensor in self.tensors.items():
+            if tensor.is_floating_point():
+                tensor.copy_(self.means[name].lerp_(tensor, share))
+
+    def swap_out(self) -> None:
+        _assign(self.tensors, self.latest)
+
+
+def _copy_of(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: each.clone() for name, each in tensors.items()}
+
+
+def _assign(tensors: dict[str, Tensor], values: dict[str, Tensor]) -> None:
+    for name, each in tensors.items():
+        each.copy_(values[name])
+
+
+def _read_losses(losses: Any, name: str, epoch: int) -> dict[str, float]:
+    if not hasattr(losses, "items"):
+        raise TypeError(
+            f"An epoch of {name} must return its losses by name, as in {{'loss': loss}}. "
+            f"It returned {losses!r}."
+        )
+    numbers = {
+        term: loss.item() if isinstance(loss, Tensor) else float(loss)
+        for term, loss in losses.items()
+    }
+    broken = [f"{term} is {value}" for term, value in numbers.items() if not math.isfinite(value)]
+    if broken:
+        raise FloatingPointError(
+            f"{name} diverged in epoch {epoch}: {', '.join(broken)}. Try a lower learning_rate or "
+            "a lower weight on that term, and check X and the edge weights for extreme values."
+        )
+    return numbers

@@ -1,0 +1,71 @@
+"""An encoder with a head."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._tasks.logits import Head
+from ._batches import Batch
+
+
+class Network(nn.Module):
+    """An encoder and a head. ``network(batch)`` gives logits of the shape (nodes, classes).
+
+    Modules that a method attaches to it are checkpointed and saved with it. A subclass may
+    override :meth:`embed`.
+
+    Parameters
+    ----------
+    encoder : torch module
+        From :func:`make_encoder`.
+    head : torch module
+        From embeddings to the task's output.
+
+    Attributes
+    ----------
+    reads_raw_batches : bool
+        Whether to validate and predict from a :class:`RawBatch`. It is false unless set.
+
+    Examples
+    --------
+    >>> network, batch = trainer.network, next(trainer.labelled_batches())
+    >>> network.head(network.embed(batch)).allclose(network(batch), atol=1e-6)
+    True
+    """
+
+    reads_raw_batches = False
+
+    def __init__(self, encoder: Any, head: nn.Module) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+
+    def embed(self, batch: Batch) -> Tensor:
+        """The embeddings of the batch's nodes."""
+        return self.encoder(batch)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The output for the batch's nodes."""
+        encoder, head = self.encoder, self.head
+        if self._is_plain() and encoder.is_linear and type(head) is Head:
+            x = batch.aggregated().x
+            if isinstance(x, Tensor):
+                return head.after(encoder.layers[0], x)
+        return head(self.embed(batch))
+
+    def _is_plain(self) -> bool:
+        """Whether the embedding is the encoder's alone, which the shortcuts here rely on."""
+        return type(self).embed is Network.embed
+
+
+def forward_both(network: Network, first: Batch, second: Batch) -> Tensor:
+    """The outputs for one batch and then the other, from one pass where that is possible."""
+    if type(network) is Network and type(first) is type(second) is Batch:
+        if first.x is second.x and network.encoder.plan.whole_graph:
+            (block,), (other,) = first.blocks, second.blocks
+            if block.matrix is other.matrix:
+                both = block._replace(targets=torch.cat([block.targets, other.targets]))
+                return network(Batch(first.x, (both,)))
+        elif not first.blocks and isinstance(first.x, Tensor):
+            return network(Batch(torch.cat([first.x, second.x])))
+    return torch.cat([network(first), network(second)])

@@ -1,0 +1,223 @@
+"""From a graph to batches.
+
+The first aggregation of most encoders has no weights, so it is computed once for a graph and
+cached on it. Later layers get blocks: their aggregation matrix, cut down to the nodes needed.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from .._graph.aggregation import aggregate, aggregate_all, neighbourhood
+from .._graph.categories import UNKNOWN
+from .._graph.data import GraphData
+from ._batches import Batch, Block, RawBatch
+from ._scaling import Scaling, column_moments, fit_scaling, is_centred, scale
+from ._sparse import SparseMatrix, SparseProduct
+
+_MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
+# From this share of the nodes on, their neighbourhoods cost about as much as the whole graph.
+_SHARE_WORTH_ALL = 0.05
+_MAX_WIDENING = 100  # an aggregate that is nearly constant is mostly rounding error
+
+
+class Plan(NamedTuple):
+    """Which aggregations an encoder needs."""
+
+    operator: str  # see operator_rows
+    hops: int  # those that come before any weight
+    n_blocks: int  # those that come after
+    keeps_own: bool = False  # the node's own row stands beside the aggregate, as in SAGE
+    whole_graph: bool = False  # a user's model, which may reach any node
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Makes batches of one graph for one encoder. A :class:`Trainer` has them ready.
+
+    Attributes
+    ----------
+    data : GraphData
+        The arrays of the whole graph, as in ``Graph.data``.
+
+    Examples
+    --------
+    >>> trainer.network(trainer.reader.batch([3, 1])).shape
+    torch.Size([2, 2])
+    """
+
+    data: GraphData
+    plan: Plan
+    scaling: Scaling
+    device: Any = "cpu"
+    dtype: torch.dtype = torch.float32
+
+    @classmethod
+    def fit(
+        cls, data: GraphData, plan: Plan, device: Any = "cpu", *, aggregates: bool = True
+    ) -> "Reader":
+        """Fit the scaling of the features, and of their ``aggregates``, on all nodes.
+
+        It needs no labels, so folds share it.
+        """
+        scaling = data.cache.get("scaling", lambda: fit_scaling(data.X))
+        if aggregates and plan.hops and is_centred(scaling):
+            key = "aggregate scaling", plan.operator, plan.hops
+            scaling = data.cache.get(key, cls(data, plan, scaling)._with_aggregate_scaling)
+        return cls(data, plan, scaling, device)
+
+    def _with_aggregate_scaling(self) -> Scaling:
+        """Averaging narrows a column and summing widens it, so each gets its spread back."""
+        mean, deviation = column_moments(self._aggregate_all(self.plan.hops))
+        before = self.scaling["deviation"]
+        factor = before / np.maximum(deviation, before / _MAX_WIDENING + 1e-12)
+        return {
+            **self.scaling,
+            "aggregate_mean": mean.astype(np.float32),
+            "aggregate_factor": factor.astype(np.float32),
+        }
+
+    @property
+    def features(self) -> Any:
+        """The scaled features of all nodes, as an array that must not be changed."""
+        return self._aggregate_all(0)
+
+    def tensor(self, array: Any) -> Any:
+        """A copy of a NumPy or SciPy array on the device, with floats in the network's dtype."""
+        if sparse.issparse(array):
+            return SparseMatrix.of(array, self.device, self.dtype)
+        dtype = self.dtype if array.dtype.kind == "f" else None
+        return torch.tensor(array, dtype=dtype, device=self.device)
+
+    def batch(self, nodes: Any, *, raw: bool = False, **labels: Tensor) -> Any:
+        """The :class:`Batch`, or :class:`RawBatch`, of the nodes at these positions."""
+        return self._batch(np.asarray(nodes), raw, None, labels)[0]
+
+    def cycle(
+        self,
+        parts: Sequence[np.ndarray],
+        rng: np.random.Generator,
+        *,
+        raw: bool = False,
+        labels: Sequence[dict[str, Tensor]] | None = None,
+    ) -> Iterator[Any]:
+        """The batch of each part in turn, without end. Large neighbourhoods are sampled."""
+        kept: dict[int, Batch] = {}
+        for number, nodes in cycle(enumerate(parts)):
+            batch = kept.get(number)
+            if batch is None:
+                batch, is_sampled = self._batch(nodes, raw, rng, labels[number] if labels else {})
+                if not is_sampled and len(parts) <= _MAX_KEPT_BATCHES:
+                    kept[number] = batch
+            yield batch
+
+    def _batch(
+        self, nodes: np.ndarray, raw: bool, rng: np.random.Generator | None, labels: dict[str, Any]
+    ) -> tuple[Batch, bool]:
+        plan, groups, is_sampled = self.plan, self.data.groups, False
+        if (raw or plan.whole_graph) and not is_centred(self.scaling):
+            raise ValueError(
+                "A custom encoder or a raw batch reads dense features, and X is wide and sparse. "
+                "Reduce it first with OnFeatures(TruncatedSVD(...)), or use FairGNNClassifier "
+                "with a built-in encoder."
+            )
+        if plan.whole_graph:
+            x, edges, sources = self._whole_graph
+            blocks: tuple[Block, ...] = (Block(edges, self.tensor(nodes)),)
+        else:
+            n_blocks = plan.n_blocks + plan.hops * raw
+            hops, sources = neighbourhood(self.data.links, plan.operator, nodes, n_blocks, rng)
+            blocks = tuple(
+                Block(self.tensor(each.matrix), self.tensor(each.targets)) for each in hops
+            )
+            x = self.tensor(self._aggregate(sources, 0)) if raw else self._inputs(sources)
+            is_sampled = any(each.is_sampled for each in hops)
+        s = self.tensor(np.full(len(nodes), UNKNOWN) if groups is None else groups.codes[nodes])
+        fields = x, blocks, nodes, sources, s, 0 if groups is None else len(groups.names)
+        batch = RawBatch(*fields, **labels, reader=self) if raw else Batch(*fields, **labels)
+        return batch, is_sampled
+
+    @cached_property
+    def _whole_graph(self) -> tuple[Tensor, SparseMatrix, np.ndarray]:
+        edges = self.tensor(self.data.links.incoming)
+        return self.tensor(self.features), edges, np.arange(self.data.n_nodes)
+
+    def scale_aggregate(self, x: Tensor) -> Tensor:
+        """Scale features that were aggregated in torch, as those of a ready batch are."""
+        if "aggregate_mean" not in self.scaling:
+            return x
+        mean, factor = self._aggregate_scaling
+        return (x - mean).mul_(factor)
+
+    @cached_property
+    def _aggregate_scaling(self) -> list[Tensor]:
+        return [self.tensor(self.scaling[f"aggregate_{name}"]) for name in ("mean", "factor")]
+
+    def _inputs(self, rows: np.ndarray) -> Any:
+        if not is_centred(self.scaling):
+            return self._sparse_inputs(rows)
+        x = self._aggregate(rows, self.plan.hops)
+        if "aggregate_mean" in self.scaling:
+            x = (x - self.scaling["aggregate_mean"]) * self.scaling["aggregate_factor"]
+        return self.tensor(np.hstack([x, self._aggregate(rows, 0)]) if self.plan.keeps_own else x)
+
+    def _sparse_inputs(self, rows: np.ndarray) -> SparseProduct:
+        """Aggregating sparse features would fill them in, so the first weights go before it."""
+        hops, sources = neighbourhood(self.data.links, self.plan.operator, rows, self.plan.hops)
+        factors = [*(hop.matrix for hop in reversed(hops)), self._aggregate(sources, 0)]
+        if self.plan.keeps_own:  # [A X, X_own] = [A, I] @ [[X, 0], [0, X_own]]
+            A, X = factors
+            factors = [
+                sparse.hstack([A, sparse.eye_array(len(rows), format="csr")], "csr"),
+                sparse.block_diag([X, X[hops[0].targets]], "csr"),
+            ]
+        return SparseProduct(tuple(map(self.tensor, factors)))
+
+    def _aggregate(self, rows: np.ndarray, n_hops: int) -> Any:
+        """The scaled features of these nodes after some aggregations."""
+        data = self.data
+        if len(rows) > _SHARE_WORTH_ALL * data.n_nodes or self._key(n_hops) in data.cache:
+            everything = self._aggregate_all(n_hops)
+            return everything[rows] if sparse.issparse(everything) else everything.take(rows, 0)
+        if not n_hops:
+            return scale(data.X[rows], self.scaling)
+        hops, sources = neighbourhood(data.links, self.plan.operator, rows, n_hops)
+        return aggregate([hop.matrix for hop in hops], self._aggregate(sources, 0), _multiply)
+
+    def _aggregate_all(self, n_hops: int) -> Any:
+        def compute() -> Any:
+            if not n_hops:
+                return scale(self.data.X, self.scaling)
+            before = self._aggregate_all(n_hops - 1)
+            return aggregate_all(self.data.links, self.plan.operator, before, _multiply)
+
+        return self.data.cache.get(self._key(n_hops), compute)
+
+    def _key(self, n_hops: int) -> tuple[Any, ...]:
+        return "aggregate", self.plan.operator if n_hops else None, n_hops, self._scaling_key
+
+    @cached_property
+    def _scaling_key(self) -> tuple[bytes, ...]:
+        names = [
+            name for name in ("offset", "low", "high", "mean", "factor") if name in self.scaling
+        ]
+        return tuple(self.scaling[name].tobytes() for name in names)
+
+
+def _multiply(matrix: Any, x: np.ndarray) -> np.ndarray:
+    """``matrix @ x`` on all cores, where SciPy has one."""
+    return (SparseMatrix.of(matrix) @ torch.from_numpy(x)).numpy()
+
+
+def split_rows(n_rows: int, size: int | None, rng: np.random.Generator) -> list[np.ndarray]:
+    """The positions ``0 … n_rows - 1`` in random parts of at most ``size``."""
+    if size is None or n_rows <= size:
+        return [np.arange(n_rows)]
+    return np.array_split(rng.permutation(n_rows), -(-n_rows // size))

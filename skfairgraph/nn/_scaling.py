@@ -1,0 +1,90 @@
+"""Column scaling, so that raw features work, whatever their units and their outliers."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._graph.arrays import dense, is_wide_and_sparse, row_slices
+from .._graph.outliers import Fences, find_fences, medians_and_spreads, sample_rows, soften
+
+Scaling = dict[str, np.ndarray]  # plain arrays, which a model file can hold
+
+# Beyond this many spreads from zero, as with time stamps, float32 would lose a column's detail.
+_FAR_FROM_ZERO = 1e3
+
+
+class Moments(NamedTuple):
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+def column_moments(X: Any, prepare: Callable[[Any], np.ndarray] = dense) -> Moments:
+    """The mean and standard deviation of each column of ``prepare(X)``, some rows at a time."""
+    first = prepare(X[:1])[0].astype(np.float64)
+    sums = np.zeros((2, X.shape[1]))
+    for rows in row_slices(*X.shape):
+        part = prepare(X[rows]) - first  # so that constant columns come out exact
+        sums += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
+    mean, square = sums / X.shape[0]
+    return Moments(first + mean, np.sqrt(np.maximum(square - mean**2, 0)))
+
+
+def fit_scaling(X: Any) -> Scaling:
+    """What ``scale`` needs. Wide sparse X is not centred, and stays sparse."""
+    if is_wide_and_sparse(X):
+        fences, peaks = find_fences(X), np.zeros(X.shape[1], dtype=np.float32)
+        np.maximum.at(peaks, X.indices, np.abs(soften(X.astype(np.float32), fences).data))
+        return {**fences._asdict(), "factor": 1 / np.where(peaks > 0, peaks, np.float32(1))}
+    sample = sample_rows(X)
+    medians, spreads = medians_and_spreads(sample)
+    offset = np.where(np.abs(medians) / _FAR_FROM_ZERO > spreads, medians, 0.0)
+    fences = find_fences(_rounded(sample, offset))
+    mean, deviation = column_moments(X, lambda part: soften(_rounded(part, offset), fences))
+    # Standardising a rare indicator would let its few nodes outweigh everything else.
+    ends, is_indicator = _ends_of_two_valued(X)
+    low, high = soften(_rounded(ends, offset), fences)
+    unit = np.where(is_indicator, (high - low) / 2, deviation)
+    factor = 1 / np.where(unit > 0, unit, np.inf)
+    return {
+        "offset": offset,
+        **fences._asdict(),
+        "mean": mean.astype(np.float32),
+        "factor": factor.astype(np.float32),
+        "deviation": (deviation * factor).astype(np.float32),
+    }
+
+
+def _ends_of_two_valued(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each column, and whether it has no others."""
+    low, high = (dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0)))
+    is_two_valued = np.ones(X.shape[1], dtype=bool)
+    for rows in row_slices(*X.shape):
+        part = dense(X[rows])
+        is_two_valued &= ((part == low) | (part == high)).all(axis=0)
+    return np.stack([low, high]), is_two_valued
+
+
+def _rounded(X: Any, offset: np.ndarray) -> np.ndarray:
+    # Rounding comes before all else, so that float32 and float64 input train the same model.
+    return (dense(X) - offset if offset.any() else dense(X)).astype(np.float32, copy=False)
+
+
+def is_centred(scaling: Scaling) -> bool:
+    """Whether the scaled features are dense."""
+    return "mean" in scaling
+
+
+def scale(X: Any, scaling: Scaling) -> Any:
+    """X scaled, in float32."""
+    fences = Fences(scaling["low"], scaling["high"])
+    if not is_centred(scaling):
+        scaled = soften(sparse.csr_array(X, dtype=np.float32), fences)
+        scaled.data *= scaling["factor"][scaled.indices]
+        return scaled
+    scaled = np.empty(X.shape, dtype=np.float32)
+    for rows in row_slices(*X.shape):
+        softened = soften(_rounded(X[rows], scaling["offset"]), fences)
+        scaled[rows] = (softened - scaling["mean"]) * scaling["factor"]
+    return scaled

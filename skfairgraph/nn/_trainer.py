@@ -1,0 +1,122 @@
+"""What a method has to work with during ``fit``."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._tasks.base import Nodes, Task
+from .._tasks.logits import Head
+from ._adam import Adam
+from ._adversary import Adversary
+from ._reader import Reader, split_rows
+
+BATCH_SIZE = 2048  # larger batches cost more and learn no faster
+_MAX_VALIDATION_NODES = 20_000  # accuracy then has a standard error of a third of a point
+
+
+class Trainer:
+    """The network, the task, batches and optimisers, for a method's ``make_epoch``.
+
+    Attributes
+    ----------
+    task : Task
+        What is predicted, with its loss.
+    network : Network
+        On its device, and with a head that suits the task.
+    reader, observed_reader : Reader
+        Of the graph to learn from, and of the graph to validate on. They differ after a
+        training-only edit, such as FairEST's.
+    device : torch.device
+        Where a method's own modules and tensors belong.
+    rng : numpy.random.Generator
+        For a method's own draws. torch's generator is seeded too.
+
+    Examples
+    --------
+    >>> optimiser, batch = trainer.optimiser(trainer.network), next(trainer.labelled_batches())
+    >>> optimiser.step(trainer.task.loss(trainer.network(batch), batch))
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        network: Any,
+        *,
+        learning_rate: float,
+        weight_decay: float,
+        batch_size: int | None,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> None:
+        self.task: Any = task
+        self.network, self.device, self.rng = network.to(device), device, rng
+        self.learning_rate, self.weight_decay = learning_rate, weight_decay
+        self.batch_size = batch_size
+        self.reads_all_groups = False  # whether a loss has been taken over all nodes' groups
+        task.start_head(network.head)
+        self.reader = self.observed_reader = Reader.fit(task.observed, network.encoder.plan, device)
+        if task.edited is not task.observed:
+            # An edit can move a column's mean far, so each version is scaled by its own.
+            self.reader = Reader.fit(task.edited, network.encoder.plan, device)
+
+    def optimiser(self, *parts: nn.Module | Tensor) -> Adam:
+        """An optimiser of these modules and parameters, at the estimator's rates."""
+        lists = [[each] if isinstance(each, Tensor) else each.parameters() for each in parts]
+        parameters = [parameter for each in lists for parameter in each]
+        return Adam(parameters, self.learning_rate, self.weight_decay)
+
+    def adversary(self) -> Adversary:
+        """A new linear model that reads the group from the network's embedding."""
+        model = Head(self.network.encoder.width, self.task.n_groups).to(self.device)
+        return Adversary(model, self.optimiser(model))
+
+    def labelled_batches(self, *, raw: bool = False) -> Iterator[Any]:
+        """Batches of the training nodes, without end. With ``raw``, each is a RawBatch."""
+        nodes = self.task.train
+        nodes = replace(nodes, weights=nodes.weights / nodes.weights.mean())
+        parts = [nodes[part] for part in split_rows(len(nodes), self.batch_size, self.rng)]
+        labels = [self._labels(part) for part in parts]
+        return self.reader.cycle([part.rows for part in parts], self.rng, raw=raw, labels=labels)
+
+    def group_batches(
+        self, size: int = BATCH_SIZE, *, raw: bool = False, with_unknown: bool = False
+    ) -> Iterator[Any]:
+        """Batches of all nodes of known group, labelled or not, without end.
+
+        The model's gaps on this graph are then in-sample, and an audit says so.
+        """
+        groups = self.task.edited.groups
+        if not self.task.has_groups:
+            raise ValueError(
+                "The graph has no groups to compare. Where trainer.task.has_groups is false, "
+                "train without them: return super().make_epoch(trainer)."
+            )
+        self.reads_all_groups = True
+        rows = np.flatnonzero(groups.known | with_unknown)
+        parts = [rows[part] for part in split_rows(len(rows), size, self.rng)]
+        return self.reader.cycle(parts, self.rng, raw=raw)
+
+    @cached_property
+    def validation_nodes(self) -> Nodes:
+        """The validation nodes, or a sample of them where they are very many."""
+        nodes = self.task.validation
+        return nodes[split_rows(len(nodes), _MAX_VALIDATION_NODES, self.rng)[0]]
+
+    def validation_batch(self, *, raw: bool = False) -> Any:
+        """The ``validation_nodes`` on the observed graph. Their labels must enter no gradient."""
+        nodes = self.validation_nodes
+        nodes = replace(nodes, weights=nodes.weights / nodes.weights.mean())
+        return self.observed_reader.batch(nodes.rows, raw=raw, **self._labels(nodes))
+
+    def _labels(self, nodes: Nodes) -> dict[str, Any]:
+        arrays = {
+            "y": nodes.labels,
+            "weights": nodes.weights,
+            "targets": self.task.make_targets(nodes),
+        }
+        return {name: self.reader.tensor(each) for name, each in arrays.items()}

@@ -1,0 +1,93 @@
+"""Wild and heavy-tailed values do not decide how the other nodes are treated."""
+
+import numpy as np
+import pytest
+from helpers import all_estimators, name_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
+
+from skfairgraph import EDITSTransformer, FairESTTransformer, FairGNNClassifier, Graph
+from skfairgraph._graph.outliers import find_fences, soften
+from skfairgraph.datasets import make_biased_graph
+
+pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.GapNotMetWarning")
+
+G, y = make_biased_graph(1500, base_rate_gap=0.1, random_state=0)
+PLAIN = FairGNNClassifier(lam=0, max_epochs=30, random_state=0)
+
+
+def with_features(X, graph=G):
+    return Graph(X, graph.A, graph.s)
+
+
+def with_wild_node(value=9999, graph=G):
+    X = graph.X.astype(float)
+    X[-1] = value
+    return with_features(X, graph)
+
+
+def accuracy(model, graph):
+    return clone(model).fit(graph[:700], y[:700]).score(graph[700:], y[700:])
+
+
+@pytest.mark.parametrize("estimator", all_estimators(), ids=name_of)
+def test_one_wild_node_costs_no_accuracy(estimator):
+    if name_of(estimator) in ("AdversarialGNNClassifier", "NIFTYClassifier"):
+        estimator = clone(estimator).set_params(max_epochs=100)  # an epoch of theirs is one update
+    model = estimator if is_classifier(estimator) else make_pipeline(estimator, PLAIN)
+    clean = accuracy(model, G)
+    assert clean > 0.62
+    assert accuracy(model, with_wild_node()) > clean - 0.02
+
+
+@pytest.mark.parametrize("value", [-9999, 1e30, 50])
+@pytest.mark.parametrize("encoder", ["gcn", "gin", "sage", "gat"])
+def test_it_changes_few_decisions(encoder, value):
+    model = clone(PLAIN).set_params(encoder=encoder)
+    clean, wild = (model.fit(g[:700], y[:700]).predict(g) for g in (G, with_wild_node(value)))
+    assert np.mean(clean != wild) < 0.06
+
+
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_the_edits_ignore_a_wild_node(n_groups):
+    graph, _ = make_biased_graph(1500, n_groups=n_groups, random_state=0)
+    wild, step = with_wild_node(graph=graph), FairESTTransformer(random_state=0)
+    assert_allclose(step.fit_transform(wild).X[:-1], step.fit_transform(graph).X[:-1], atol=0.05)
+    if n_groups == 2:
+        dropped = [EDITSTransformer(random_state=0).fit(g).dropped_columns_ for g in (graph, wild)]
+        assert len(dropped[0])
+        assert_array_equal(*dropped)
+
+
+def test_heavy_tails_keep_their_signal():
+    assert accuracy(PLAIN, with_features(np.exp(3 * G.X))) > accuracy(PLAIN, G) - 0.06
+
+
+def test_a_time_stamp_with_one_zero_keeps_its_detail():
+    X = 1.7e12 + G.X.astype(float)
+    X[-1] = 0
+    assert accuracy(PLAIN, with_features(X)) > accuracy(PLAIN, G) - 0.02
+
+
+def test_wide_sparse_features_with_a_wild_node():
+    def widened(X):
+        return with_features(sparse.hstack([X, sparse.csr_array((1500, 4000))], "csr"))
+
+    clean = accuracy(PLAIN, widened(G.X))
+    assert accuracy(PLAIN, widened(with_wild_node().X)) > clean - 0.02 > 0.7
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(arrays(float, (12, 2), elements=st.floats(-1e9, 1e9, allow_subnormal=False)))
+def test_softening_keeps_the_order_and_the_usual_values(X):
+    X = np.sort(X, axis=0)
+    fences = find_fences(X)
+    softened = soften(X, fences)
+    assert (np.diff(softened, axis=0) >= -1e-6).all()
+    assert ((softened == X).mean(axis=0) >= 0.5).all()
+    assert (softened <= fences.high + fences.reach + 1e-6).all()
