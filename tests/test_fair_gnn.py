@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -60,11 +61,14 @@ def test_the_defaults_halve_the_gaps_on_synthetic_graphs(make):
 @pytest.mark.parametrize("encoder", [*ENCODERS, partial(GraphSAGE, num_layers=2)])
 @pytest.mark.parametrize(("n_layers", "penalty"), [(1, "train"), (2, "graph")])
 def test_every_encoder_learns_and_is_made_fairer(encoder, n_layers, penalty):
-    models = [quick(encoder, n_layers=n_layers, penalty=penalty, lam=lam) for lam in (0, 1)]
-    plain, fair = (points(each.fit(G[:600], y[:600]), G[600:], y[600:]) for each in models)
+    model, runs = quick(encoder, n_layers=n_layers, penalty=penalty), []
+    for lam, seed in product((0, 1), range(3)):
+        model.set_params(lam=lam, random_state=seed).fit(G[:600], y[:600])
+        runs.append({"lam": lam, **points(model, G[600:], y[600:])})
+    plain, fair = pd.DataFrame(runs).groupby("lam").mean().to_dict("records")
     assert fair["accuracy"] > 65
     assert fair["gaps"] < 0.7 * plain["gaps"]
-    assert models[1].embed(G[:7]).shape == (7, 16)
+    assert model.embed(G[:7]).shape == (7, 16)
 
 
 @pytest.mark.parametrize("encoder", ["sage", "gat"])

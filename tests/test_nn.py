@@ -27,6 +27,7 @@ from skfairgraph.nn import (
     Task,
     cross_entropy,
     make_encoder,
+    penalised_loss,
 )
 
 G, y = make_biased_graph(300, base_rate_gap=0.3, random_state=0)
@@ -156,14 +157,15 @@ def test_the_default_penalty_against_a_plain_version_of_the_manuals_account(grap
 def test_the_penalised_loss_is_the_sum_of_its_terms(kind, encoder, n_layers):
     options = {"encoder": encoder, "n_layers": n_layers, "dropout": 0}
     fused, plain = (make_trainer(*THREE, 1 + THREE[1], **options) for _ in range(2))
-    total, loss, penalty = kind(fused).penalised_loss(next(fused.labelled_batches()), 0.7)
+    ours = penalised_loss(fused.network, next(fused.labelled_batches()), kind(fused), 0.7)
     gaps, batch = kind(plain), next(plain.labelled_batches())
     logits = plain.network(batch)
-    terms = plain.task.loss(logits, batch), gaps(logits, batch)
-    assert (loss, penalty) == pytest.approx([each.item() for each in terms], rel=1e-5)
-    assert_close(total, terms[0] + 0.7 * terms[1])
+    loss, penalty = plain.task.loss(logits, batch), gaps(logits, batch)
+    assert_close(ours.terms()["loss"], loss)
+    assert ours.terms()["penalty"] == pytest.approx(penalty.item())
     assert_close(
-        gradients(total, fused.network), gradients(terms[0] + 0.7 * terms[1], plain.network)
+        torch.autograd.grad(ours.output, list(fused.network.parameters()), ours.gradient),
+        gradients(loss + 0.7 * penalty, plain.network),
     )
 
 

@@ -1,12 +1,13 @@
 """A GNN with the FairEST paper's fairness loss."""
 
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .._utils.params import Rules
 from ..base import NetworkClassifier, integer, one_of, real
-from ..nn import DecisionGaps, Epoch, ProbabilityGaps, Schedule, Task, Trainer
+from ..nn import DecisionGaps, Epoch, ProbabilityGaps, Schedule, Task, Trainer, penalised_loss
 
 # The default penalty gets an update for every four labels to close the gaps, before any epoch can
 # be the checkpoint: within these limits, since few labels soon overfit and many need no more.
@@ -188,14 +189,9 @@ class FairGNNClassifier(NetworkClassifier):
 
         def epoch(number: int) -> dict[str, Any]:
             lam = self.lam * min(1, (number + 1) / rising_epochs)
-            for _ in range(self.updates_per_epoch):
-                batch = next(batches)
-                if penalty is None:
-                    total = loss = task.loss(network(batch), batch)
-                    gaps = 0.0
-                else:
-                    total, loss, gaps = penalty.penalised_loss(batch, lam)
-                optimiser.step(total)
-            return {"loss": loss, "penalty": gaps}
+            for batch in islice(batches, self.updates_per_epoch):
+                loss = penalised_loss(network, batch, penalty, lam)
+                optimiser.step(loss)
+            return loss.terms()
 
         return epoch

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -24,8 +24,10 @@ def ratio(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
 
 def spread(rates: np.ndarray) -> np.ndarray:
     """Highest minus lowest along the first axis; NaN where fewer than two are defined."""
-    width = np.fmax.reduce(rates, initial=np.nan) - np.fmin.reduce(rates, initial=np.nan)
-    return np.where((rates == rates).sum(axis=0) >= 2, width, np.nan)
+    if len(rates) < 2:
+        return np.full(rates.shape[1:], np.nan)
+    ordered = np.sort(rates, axis=0)  # NaN comes last
+    return np.fmax.reduce(ordered[1:]) - ordered[0]
 
 
 def defined_sum(*terms: float) -> float:
@@ -88,8 +90,8 @@ class Confusion:
 
     def gap(self, name: str) -> float:
         """The widest spread of the gap's rates between groups, over the judged classes."""
-        spreads = [spread(ratio(*self.tally(rate))) for rate in GAP_RATES[name]]
-        return float(np.fmax.reduce(np.maximum.reduce(spreads), initial=np.nan))
+        spreads = (spread(ratio(*self.tally(rate))) for rate in GAP_RATES[name])
+        return float(np.fmax.reduce(reduce(np.maximum, spreads), initial=np.nan))
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -118,10 +120,11 @@ def roc_auc(true: np.ndarray, scores: np.ndarray) -> float:
     ``scores`` has a row for each class. This runs after every epoch, where scikit-learn's
     input checks would cost more than the epoch does.
     """
-    areas = []
+    areas, is_labelled = [], true >= 0
     for label in range(1 if len(scores) == 2 else 0, len(scores)):
-        members = np.sort(scores[label].compress(true == label))
-        others = np.sort(scores[label].compress((true != label) & (true >= 0)))
+        is_member = true == label
+        members = np.sort(scores[label].compress(is_member))
+        others = np.sort(scores[label].compress(is_labelled ^ is_member))
         if len(members) and len(others):
             below = others.searchsorted(members)
             is_tied = others.take(below, mode="clip") == members

@@ -16,7 +16,7 @@ from ._loop import Epoch as Epoch
 from ._loop import Schedule, train
 from ._loop import Validate as Validate
 from ._network import Network
-from ._penalties import DecisionGaps, ProbabilityGaps
+from ._penalties import DecisionGaps, ProbabilityGaps, penalised_loss
 from ._reader import Reader
 from ._runtime import seeded
 from ._trainer import Trainer
@@ -36,6 +36,7 @@ __all__ = [
     "cross_entropy",
     "info_nce",
     "make_encoder",
+    "penalised_loss",
     "relaxed_bernoulli",
     "seeded",
     "softmax",

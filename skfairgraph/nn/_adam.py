@@ -1,15 +1,23 @@
 """Adam without the overhead of ``torch.optim``, which is most of a small model's update.
 
-This is the only module that uses a private name of torch. A test holds it to ``torch.optim.Adam``.
+This is the only module that uses private names of torch. A test holds it to ``torch.optim.Adam``.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from ._sparse import SparseProduct
+
+
+class FusedLoss(NamedTuple):
+    """A loss for ``Adam.step`` whose gradient at the network's output is known already."""
+
+    output: Tensor
+    gradient: Tensor
+    terms: Callable[[], dict[str, Any]]  # its parts by name, which cost time to work out
 
 
 class Adam:
@@ -61,24 +69,26 @@ class Adam:
         tiny = torch.full_like(spreads, 1e-12)
         self._lassos.append((place, 1 / (strength * spreads + tiny), tiny))
 
-    def step(self, loss: Tensor, *others: "Adam", carry_over: "Adam | None" = None) -> None:
+    def step(
+        self, loss: Tensor | FusedLoss, *others: "Adam", carry_over: "Adam | None" = None
+    ) -> None:
         """Take one step down a loss, and let the ``others`` take theirs from the same pass.
 
         With ``carry_over``, that optimiser's last gradients are added for the parameters that the
         two share, as happens in torch where ``zero_grad()`` is left out.
         """
-        optimisers = [each for each in (self, *others) if each.parameters]
-        parameters = [each for optimiser in optimisers for each in optimiser.parameters]
+        parameters = sum((each.parameters for each in others), self.parameters)
         if not parameters:
             return
-        gradients = torch.autograd.grad(loss, parameters, self._one, materialize_grads=True)
+        gradients = _gradients(loss, parameters)
         if carry_over is not None:
             carried = dict(zip(carry_over.parameters, carry_over._last_gradients, strict=True))
             pairs = zip(parameters, gradients, strict=True)
-            gradients = tuple(gradient + carried.get(each, 0) for each, gradient in pairs)
-        remaining = iter(gradients)
-        for optimiser in optimisers:
-            optimiser._apply([next(remaining).contiguous() for _ in optimiser.parameters])
+            gradients = [gradient + carried.get(each, 0) for each, gradient in pairs]
+        for optimiser in (self, *others):
+            if count := len(optimiser.parameters):
+                optimiser._apply(gradients[:count])
+                del gradients[:count]
 
     def _apply(self, gradients: list[Tensor]) -> None:
         self._last_gradients = gradients
@@ -103,3 +113,20 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
+
+
+def _gradients(loss: Tensor | FusedLoss, parameters: tuple[Tensor, ...]) -> list[Tensor]:
+    """``torch.autograd.grad(loss, parameters, materialize_grads=True)``, without its checks."""
+    if isinstance(loss, FusedLoss):
+        output, start = loss.output, loss.gradient
+    elif loss.numel() == 1:
+        output, start = loss, torch.ones_like(loss)
+    else:
+        raise ValueError(f"A loss must be one number, and this has the shape {tuple(loss.shape)}.")
+    gradients = torch.autograd.Variable._execution_engine.run_backward(
+        (output,), (start,), False, False, parameters, True, accumulate_grad=False
+    )
+    return [
+        torch.zeros_like(each) if gradient is None else gradient.contiguous()
+        for each, gradient in zip(parameters, gradients, strict=True)
+    ]

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from .._utils.params import Rule, one_of
 from ._batches import Batch, Block
-from ._layers import Dropout, Linear
+from ._layers import BatchNorm, Dropout, Linear
 from ._pyg import PyGEncoder
 from ._reader import Plan
 from ._sparse import SparseMatrix
@@ -30,7 +30,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.width = width
         self.plan = self.make_plan(n_layers)
-        self.layers = nn.ModuleList()
+        self.layers: Any = nn.ModuleList()
         for depth, (n_in, n_out) in enumerate(pairwise([n_features] + [width] * n_layers), 1):
             parts = self.make_layer(n_in, n_out, dropout)
             if self.ends_linear and depth < n_layers:
@@ -60,10 +60,10 @@ class Encoder(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """Embed a batch. With a block for every layer, ``batch.x`` is not aggregated yet."""
         batch = batch.aggregated()
-        h, blocks = batch.x, batch.blocks
-        n_without = len(self.layers) - len(blocks)
-        for depth, layer in enumerate(self.layers):
-            parts = list(layer.children())
+        h, blocks, layers = batch.x, batch.blocks, self.layers
+        n_without = len(layers) - len(blocks)
+        for depth, layer in enumerate(layers):
+            parts = list(layer)
             if depth >= n_without:
                 if not depth and self.narrows_first:
                     h = parts.pop(0)(h)
@@ -94,7 +94,7 @@ class GIN(Encoder):
 
     def make_layer(self, n_in: int, n_out: int, dropout: float) -> list[nn.Module]:
         # Batch norm cancels a bias, whose gradient would be rounding noise for Adam to amplify.
-        return [Linear(n_in, n_out, bias=False), nn.BatchNorm1d(n_out)]
+        return [Linear(n_in, n_out, bias=False), BatchNorm(n_out)]
 
 
 class SAGE(Encoder):
@@ -104,12 +104,7 @@ class SAGE(Encoder):
         return Plan("mean", hops=1, n_blocks=n_layers - 1, keeps_own=True)
 
     def make_layer(self, n_in: int, n_out: int, dropout: float) -> list[nn.Module]:
-        return [
-            Linear(2 * n_in, n_out),
-            nn.ReLU(inplace=True),
-            nn.BatchNorm1d(n_out),
-            Dropout(dropout),
-        ]
+        return [Linear(2 * n_in, n_out), nn.ReLU(inplace=True), BatchNorm(n_out), Dropout(dropout)]
 
 
 class SGC(Encoder):

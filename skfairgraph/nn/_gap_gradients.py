@@ -1,4 +1,4 @@
-"""Gaps between groups and their gradients, compiled.
+"""The gradients of the gaps between groups and of the cross-entropy, compiled.
 
 Through autograd, these few sums would take longer than the network does. Throughout, values have
 a row for each class, and rates have the shape (judged classes, 2, groups): the selection rates,
@@ -20,9 +20,9 @@ FULL_PENALTY_DISTANCE = 0.04
 class Strata(NamedTuple):
     """Which rates each node of a batch counts in."""
 
-    groups: np.ndarray  # -1 for none at all
-    in_parity: np.ndarray
-    labels: np.ndarray  # -1 for no true positive rate
+    # For each judged class and node: 4 × its group, plus 1 if it counts in the selection rate and
+    # 2 if it counts in the true positive rate. A node of unknown group has 0.
+    cells: np.ndarray
     first: int  # the first judged class; the others follow it
     sizes: np.ndarray  # the number of nodes in each rate
 
@@ -30,41 +30,46 @@ class Strata(NamedTuple):
 def make_strata(
     groups: np.ndarray, in_parity: np.ndarray, labels: np.ndarray, classes: range, n_groups: int
 ) -> tuple:
-    """The fields of ``Strata`` as a plain tuple, which numba reads much faster."""
-    sizes = np.zeros((len(classes), 2, n_groups))
-    for place, label in enumerate(classes):
-        for term, members in enumerate([in_parity, labels == label]):
-            sizes[place, term] = np.bincount(groups[members & (groups >= 0)], minlength=n_groups)
-    return tuple(Strata(groups, in_parity, labels, classes[0], sizes))
+    """The fields of ``Strata`` as a plain tuple, which numba reads much faster.
+
+    ``in_parity`` marks the nodes of the selection rates. A label of -1 counts in no other rate.
+    """
+    is_positive = labels == np.array(classes)[:, None]
+    cells = np.where(groups >= 0, 4 * groups + in_parity + 2 * is_positive, 0).astype(np.uint16)
+    counts = np.array([np.bincount(each, minlength=4 * n_groups) for each in cells], dtype=float)
+    return tuple(Strata(cells, classes[0], _by_rate.py_func(counts)))
+
+
+@numba.njit
+def _by_rate(by_cell: np.ndarray) -> np.ndarray:
+    in_both = by_cell[:, 3::4]
+    return np.stack((by_cell[:, 1::4] + in_both, by_cell[:, 2::4] + in_both), axis=1)
 
 
 @numba.njit
 def _rates(values: np.ndarray, strata: tuple) -> np.ndarray:
-    groups, in_parity, labels, first, sizes = strata
-    sums = np.zeros_like(sizes)
-    for place in range(len(sizes)):
-        for node, group in enumerate(groups):
-            if group >= 0:
-                value = values[first + place, node]
-                sums[place, 0, group] += value * in_parity[node]
-                sums[place, 1, group] += value * (labels[node] == first + place)
-    return sums / np.maximum(sizes, 1)
+    cells, first, sizes = strata
+    sums = np.zeros((len(cells), 4 * sizes.shape[2]))
+    for place in range(len(cells)):
+        for node in range(cells.shape[1]):
+            sums[place, cells[place, node]] += values[first + place, node]
+    return _by_rate(sums) / np.maximum(sizes, 1)
 
 
 @numba.njit
 def _gradient(probabilities: np.ndarray, multipliers: np.ndarray, strata: tuple) -> np.ndarray:
     """The gradient of Σ multipliers × rates of the probabilities, with respect to the logits."""
-    groups, in_parity, labels, first, sizes = strata
+    cells, first, sizes = strata
     per_node = multipliers / np.maximum(sizes, 1)
     gradient, totals = np.zeros_like(probabilities), np.zeros_like(probabilities[0])
-    for place in range(len(sizes)):
+    by_cell = np.zeros(4 * sizes.shape[2], dtype=probabilities.dtype)
+    for place in range(len(cells)):
+        by_cell[1::4], by_cell[2::4] = per_node[place, 0], per_node[place, 1]
+        by_cell[3::4] = per_node[place, 0] + per_node[place, 1]
         label = first + place
-        for node, group in enumerate(groups):
-            if group >= 0:
-                weight = per_node[place, 0, group] * in_parity[node]
-                weight += per_node[place, 1, group] * (labels[node] == label)
-                gradient[label, node] = weight * probabilities[label, node]
-                totals[node] += gradient[label, node]
+        for node in range(len(totals)):
+            gradient[label, node] = by_cell[cells[place, node]] * probabilities[label, node]
+            totals[node] += gradient[label, node]
     for label in range(len(gradient)):
         for node in range(len(totals)):
             gradient[label, node] -= probabilities[label, node] * totals[node]
@@ -78,7 +83,7 @@ def probability_gaps(probabilities: np.ndarray, strata: tuple) -> tuple[float, n
     Each term is the widest gap between two groups in any class, and is dropped where fewer than
     two groups have a rate.
     """
-    rates, sizes = _rates(probabilities, strata), strata[4]
+    rates, sizes = _rates(probabilities, strata), strata[2]
     multipliers, total = np.zeros_like(rates), 0.0
     for term in range(2):
         widest, worst, highest, lowest = 0.0, 0, 0, 0
@@ -138,27 +143,15 @@ def decision_gaps(
     return total, _gradient(sharp, 2 * multipliers, strata)  # squaring doubled the logits
 
 
-@compiled(fastmath={"reassoc"})
-def add_cross_entropy(
-    log_probabilities: np.ndarray,
-    probabilities: np.ndarray,
-    targets: np.ndarray,
-    lam: float,
-    penalty_gradient: np.ndarray,
-) -> tuple[float, np.ndarray]:
-    """The cross-entropy of the first nodes, and its gradient plus λ × a penalty's on the last."""
-    n_classes, n_labelled = targets.shape
+@compiled()
+def cross_entropy_gradient(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The gradient of the mean cross-entropy for the logits; zero for nodes after the targets."""
     gradient, weights = np.zeros_like(probabilities), np.zeros_like(targets[0])
-    total, share = np.float32(0), np.float32(1 / n_labelled)
-    for label in range(n_classes):
-        for node in range(n_labelled):
-            weights[node] += targets[label, node]
-            total -= targets[label, node] * log_probabilities[label, node]
-    for label in range(n_classes):
-        for node in range(n_labelled):
+    share = np.float32(1 / len(weights))
+    for row in targets:
+        weights += row
+    for label in range(len(targets)):
+        for node in range(len(weights)):
             expected = probabilities[label, node] * weights[node]
             gradient[label, node] = (expected - targets[label, node]) * share
-        last = gradient[label, gradient.shape[1] - penalty_gradient.shape[1] :]
-        for node in range(len(last)):
-            last[node] += np.float32(lam) * penalty_gradient[label, node]
-    return float(total * share), gradient
+    return gradient

@@ -1,4 +1,4 @@
-"""The two layers in which the built-in encoders differ from torch's."""
+"""The layers in which the built-in encoders differ from torch's."""
 
 import random
 from typing import Any
@@ -19,6 +19,14 @@ class Linear(nn.Linear):
         return output if self.bias is None else output + self.bias
 
 
+class BatchNorm(nn.BatchNorm1d):
+    """Batch norm with its default settings, without the bookkeeping for the others."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        state = self.weight, self.bias, self.running_mean, self.running_var
+        return torch.batch_norm(input, *state, self.training, 0.1, self.eps, True)
+
+
 class Dropout(nn.Module):
     """Dropout whose masks are random windows on one long draw.
 
@@ -34,9 +42,9 @@ class Dropout(nn.Module):
         if not self.training or not self.rate:
             return input
         size = input.numel()
-        if len(self._draw) < size + _SPARE_DRAWS // 4:
+        if self._draw.shape[0] < size + _SPARE_DRAWS // 4:
             kept = input.new_empty(size + _SPARE_DRAWS).bernoulli_(1 - self.rate)
             self._draw = kept / (1 - self.rate)
             self._starts = random.Random(int(torch.randint(2**62, ())))
-        start = self._starts.randrange(len(self._draw) - size)
+        start = self._starts.randrange(self._draw.shape[0] - size)
         return input * self._draw.as_strided(input.shape, (input.shape[1], 1), start)

@@ -95,17 +95,17 @@ def train(
     >>> bool(history["loss"][-1] < history["loss"][0])
     True
     """
-    history = defaultdict(list)
+    history, set_mode = defaultdict(list), _mode_setter(network)
     average = _Average(network) if schedule.averages else None
     best_weights, best_score, best_epoch = None, -math.inf, schedule.max_epochs - 1
     with tqdm(range(schedule.max_epochs), name, unit="epoch", disable=not verbose) as progress:
         for epoch in progress:
-            network.train()
+            set_mode(True)
             figures = _read_losses(run_epoch(epoch), name, epoch)
             if validate is not None:
                 if average is not None:
                     average.swap_in(epoch)
-                network.eval()
+                set_mode(False)
                 with torch.no_grad():
                     figures.update(validate())
                 if epoch >= schedule.min_epochs and figures["score"] > best_score:
@@ -123,6 +123,19 @@ def train(
         _assign(named_tensors(network), best_weights)
     network.eval()
     return {term: np.array(values) for term, values in history.items()}, best_epoch
+
+
+def _mode_setter(network: nn.Module) -> Callable[[bool], Any]:
+    """``network.train``, or a faster equal where no module has a ``train`` of its own."""
+    modules = list(network.modules())
+    if any(getattr(each.train, "__func__", None) is not nn.Module.train for each in modules):
+        return network.train
+
+    def set_mode(training: bool) -> None:
+        for module in modules:
+            vars(module)["training"] = training
+
+    return set_mode
 
 
 class _Average:

@@ -1,17 +1,19 @@
 """Penalties on the gaps ΔSP and ΔEO, as losses that autograd differentiates."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .._tasks.logits import cross_entropy
 from ..metrics._confusion import judged_classes
+from ._adam import FusedLoss
 from ._batches import Batch
-from ._gap_gradients import add_cross_entropy, decision_gaps, make_strata, probability_gaps
-from ._network import forward_both
+from ._gap_gradients import cross_entropy_gradient, decision_gaps, make_strata, probability_gaps
+from ._network import Network, forward_both
 from ._trainer import Trainer
 
 # The nodes in one update. They measure a rate to about two points, and successive updates average.
@@ -24,12 +26,6 @@ _HALF_WEIGHT_NODES = 30
 # little to hold against the penalty, which at full strength would then end in a constant. The two
 # numbers were set on synthetic graphs and on the benchmarks' validation nodes.
 _FULL_STRENGTH, _HALF_STRENGTH_LABELS = 1.25, 90
-
-
-class PenalisedLoss(NamedTuple):
-    total: Tensor  # to step down
-    loss: float
-    penalty: float
 
 
 class GapPenalty(ABC):
@@ -51,25 +47,52 @@ class GapPenalty(ABC):
         """The penalty of one update, given the logits for its batch of labelled nodes."""
         judged = self._next_batch(batch)
         logits = logits if judged is batch else self._network(judged)
-        value, gradient = self._measure(np.exp(_log_probabilities(logits)), judged)
+        value, gradient = self._measure(_probabilities(logits), judged)
         return _WithGradient.apply(logits, value, gradient)
 
-    def penalised_loss(self, batch: Batch, lam: float) -> PenalisedLoss:
-        """``task.loss(logits, batch) + lam * penalty(logits, batch)``, in one faster step.
 
-        It returns that ``total``, and its ``loss`` and ``penalty`` as numbers.
-        """
-        network, judged = self._network, self._next_batch(batch)
-        logits = network(batch) if judged is batch else forward_both(network, batch, judged)
-        logs = _log_probabilities(logits)
-        probabilities = np.exp(logs)
-        last = np.ascontiguousarray(probabilities[:, -len(judged.nodes) :])
-        penalty, gradient = self._measure(last, judged)
-        targets = batch.targets.numpy(force=True).T
-        loss, gradient = add_cross_entropy(logs, probabilities, targets, float(lam), gradient)
-        return PenalisedLoss(
-            _WithGradient.apply(logits, loss + lam * penalty, gradient), loss, penalty
-        )
+def penalised_loss(
+    network: Network, batch: Batch, penalty: GapPenalty | None = None, lam: float = 1.0
+) -> FusedLoss:
+    """``task.loss(logits, batch) + lam * penalty(logits, batch)``, for a faster ``Adam.step``.
+
+    Its gradient is compiled, so nothing can be added to it. Its ``terms()`` are the ``loss`` and
+    the ``penalty``.
+
+    Parameters
+    ----------
+    network : Network
+        Of a classifier.
+    batch : Batch
+        Of labelled nodes.
+    penalty : ProbabilityGaps or DecisionGaps, default=None
+        None leaves the cross-entropy alone.
+    lam : float, default=1.0
+        The weight of the penalty.
+
+    Examples
+    --------
+    >>> from skfairgraph.nn import ProbabilityGaps, penalised_loss
+    >>> batch = next(trainer.labelled_batches())
+    >>> loss = penalised_loss(trainer.network, batch, ProbabilityGaps(trainer))
+    >>> trainer.optimiser(trainer.network).step(loss)
+    >>> list(loss.terms())
+    ['loss', 'penalty']
+    """
+    judged = batch if penalty is None else penalty._next_batch(batch)
+    logits = network(batch) if judged is batch else forward_both(network, batch, judged)
+    probabilities, gaps = _probabilities(logits), 0.0
+    gradient = cross_entropy_gradient(probabilities, batch.targets.numpy(force=True).T)
+    if penalty is not None:
+        last = np.s_[:, -len(judged.nodes) :]
+        gaps, push = penalty._measure(np.ascontiguousarray(probabilities[last]), judged)
+        gradient[last] += lam * push
+
+    def terms() -> dict[str, Any]:
+        loss = cross_entropy(logits.detach()[: len(batch.nodes)], batch.targets)
+        return {"loss": loss, "penalty": gaps}
+
+    return FusedLoss(logits, torch.from_numpy(gradient.T).to(logits.device), terms)
 
 
 class ProbabilityGaps(GapPenalty):
@@ -121,7 +144,7 @@ class DecisionGaps(GapPenalty):
     --------
     >>> from skfairgraph.nn import DecisionGaps
     >>> penalty, batch = DecisionGaps(trainer), next(trainer.labelled_batches())
-    >>> trainer.optimiser(trainer.network).step(penalty.penalised_loss(batch, lam=1).total)
+    >>> penalty(trainer.network(batch), batch).backward()
     """
 
     def __init__(self, trainer: Trainer) -> None:
@@ -174,8 +197,9 @@ def _stratified_samples(
     return list(samples), np.repeat(np.arange(len(strata)), quotas)
 
 
-def _log_probabilities(logits: Tensor) -> np.ndarray:
-    return logits.detach().t().log_softmax(dim=0).numpy(force=True)
+def _probabilities(logits: Tensor) -> np.ndarray:
+    """With a row for each class."""
+    return logits.detach().t().softmax(dim=0).numpy(force=True)
 
 
 class _WithGradient(torch.autograd.Function):
