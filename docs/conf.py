@@ -4,9 +4,12 @@ from skfairgraph import __version__
 
 project, release = "skfairgraph", __version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
-exclude_patterns = ["_build", "results/*"]
+exclude_patterns = ["_build", "_templates", "results/*"]
+templates_path = ["_templates"]
+autosummary_ignore_module_all = False  # a module's page lists its __all__
+autosummary_imported_members = True
 myst_heading_anchors = 2
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator"}
+autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,Module"}
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 html_theme_options = {"page_width": "1200px"}

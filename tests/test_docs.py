@@ -1,6 +1,7 @@
 """The README, the manual and the example scripts run."""
 
 import re
+import runpy
 import subprocess
 import sys
 from importlib import import_module
@@ -18,8 +19,9 @@ def python_blocks(page):
 
 @pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.GapNotMetWarning")
 @pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run_in_order(page, capsys):
-    exec("\n".join(python_blocks(page)), {})
+def test_the_examples_of_a_page_run_in_order(page, capsys, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join(python_blocks(page)), "utf-8")
+    runpy.run_path(str(tmp_path / "page.py"))
     assert capsys.readouterr().out
 
 
@@ -31,7 +33,7 @@ def test_ci_calls_the_readmes_test_command():
 @pytest.mark.parametrize("name", ["", ".base", ".datasets", ".metrics", ".nn", ".plot", ".testing"])
 def test_every_public_name_has_an_example_and_is_in_the_reference(name):
     module = import_module(f"skfairgraph{name}")
-    assert f'"{module.__name__}"' in (ROOT / "docs/api.rst").read_text("utf-8")
+    assert module.__name__ in (ROOT / "docs/api.rst").read_text("utf-8").split()
     for each in module.__all__:
         assert ">>>" in getattr(module, each).__doc__, each
 

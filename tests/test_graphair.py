@@ -14,6 +14,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph, GraphairTransformer
+from skfairgraph._graph.outliers import find_fences, soften
 from skfairgraph._methods.graphair import transformer as graphair
 from skfairgraph._methods.graphair.random_walks import walk_nodes
 from skfairgraph._methods.graphair.views import AllPairs, SampledPairs
@@ -119,7 +120,8 @@ def test_the_fair_view_and_the_ablations():
     assert (A != A.T).nnz == 0
     assert 0.5 < A.nnz / G.A.nnz < 1.5
     assert edge_homophily((X, A, s)) < edge_homophily(G) - 0.03
-    assert_allclose(np.where(X == G.X, 0, X - G.X.mean(axis=0)), 0, atol=1e-6)
+    means = soften(G.X, find_fences(G.X)).mean(axis=0)
+    assert_allclose(np.where(X == G.X, 0, X - means), 0, atol=1e-6)
     assert (X != G.X).any()
     assert_array_equal(quick(feature_masking=False).fit(G).augment(G).X, G.X)
     assert (quick(edge_perturbation=False).fit(G).augment(G).A != G.A).nnz == 0

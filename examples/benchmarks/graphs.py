@@ -63,6 +63,7 @@ MAKERS = {
     "Bail": fetch_bail,
     "dense Credit": dense_credit,
     "small": lambda: synthetic(1000),
+    "medium": lambda: synthetic(3500),
     "large": lambda: synthetic(100_000, n_features=32, degree=20),
     "sparse": lambda: synthetic(20_000, degree=4),
     "wide": lambda: synthetic(20_000, n_features=500),

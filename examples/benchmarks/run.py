@@ -8,6 +8,7 @@ import pandas as pd
 
 SUITES = {
     **dict.fromkeys(["core", "shapes", "searches", "baselines"], "fits"),
+    "shortcuts": "shortcuts",
     "graphair": "graphair_epochs",
     **dict.fromkeys(["reading", "commands"], "tables"),
     "scale": "scale_up",

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 CELLS_AT_ONCE = 2**20  # a temporary array of this size fits a CPU's cache
-_WIDE_COLUMNS, _WIDE_CELLS = 512, 2**22  # below either, dense products are the faster ones
+_WIDE_COLUMNS, _WIDE_CELLS = 512, 2**22  # below either, a dense copy is cheap
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "empty"}
 
 

@@ -30,7 +30,7 @@ def operator_rows(
     matrix = _with_loops(matrix, rows)
     if operator == "gcn":
         factors = links.cache.get("gcn factors", lambda: (_degrees(links) + 1) ** -0.5)
-        matrix.data *= factors[rows].repeat(np.diff(matrix.indptr)) * factors[matrix.indices]
+        matrix.data *= factors[rows].repeat(np.diff(matrix.indptr)) * factors.take(matrix.indices)
     return matrix
 
 
@@ -44,10 +44,9 @@ def count_edges_into(links: Links, rows: np.ndarray) -> np.ndarray:
 
 
 def _with_loops(matrix: Any, rows: np.ndarray) -> Any:
-    ends = matrix.indptr[1:]
-    indptr = matrix.indptr + np.arange(len(rows) + 1, dtype=matrix.indptr.dtype)
-    arrays = np.insert(matrix.data, ends, 1), np.insert(matrix.indices, ends, rows), indptr
-    return sparse.csr_array(arrays, shape=matrix.shape)
+    indptr = np.arange(len(rows) + 1, dtype=matrix.indptr.dtype)
+    arrays = np.ones(len(rows), matrix.dtype), rows.astype(matrix.indices.dtype), indptr
+    return matrix + sparse.csr_array(arrays, shape=matrix.shape)
 
 
 def _sampled_rows(incoming: Any, rows: np.ndarray, budget: int, rng: np.random.Generator) -> Any:

@@ -23,7 +23,7 @@ from ._scaling import Scaling, column_moments, fit_scaling, is_centred, scale
 from ._sparse import SparseMatrix, SparseProduct
 
 _MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
-# From this share of the nodes on, their neighbourhoods cost about as much as the whole graph.
+# For more than this share of the nodes, the whole graph is aggregated, and cached for next time.
 _SHARE_WORTH_ALL = 0.05
 _MAX_WIDENING = 100  # an aggregate that is nearly constant is mostly rounding error
 

@@ -15,7 +15,7 @@ from ._adam import Adam
 from ._adversary import Adversary
 from ._reader import Reader, split_rows
 
-BATCH_SIZE = 2048  # larger batches cost more and learn no faster
+BATCH_SIZE = 2048  # so that the cost of an update does not grow with the graph
 _MAX_VALIDATION_NODES = 20_000  # accuracy then has a standard error of a third of a point
 
 

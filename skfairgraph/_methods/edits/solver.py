@@ -19,7 +19,7 @@ from ..._graph.outliers import find_fences, soften
 from ...nn._sparse import SparseMatrix
 
 CRITIC_CLIP, _CRITIC_STEPS, _DROPOUT = 0.02, 8, 0.2  # as published
-_REFRESH_EPOCHS = 50  # between two draws of candidate pairs, which cost several epochs each
+_REFRESH_EPOCHS = 50  # between two draws of the candidate pairs
 _TRIES = 4  # random partners for each candidate
 # The published weights of G suit one size of graph: on larger ones its pull falls below the L1
 # terms, and every edge is removed. So G is scaled to give this largest first pull on an edge.

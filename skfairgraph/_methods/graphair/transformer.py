@@ -28,10 +28,10 @@ from .network import GraphairNetwork
 from .training import WALK_LENGTH, Settings, make_epoch
 from .views import SampledPairs
 
-_AUTO_EXACT_NODES = 500  # up to here, all pairs cost no more than a sample of them
-# About 4 GiB each. A PyG model holds a message for every pair.
+_AUTO_EXACT_NODES = 500  # a quarter of a million pairs
+# About 4 GiB for the built-in ones. A PyG model also holds a message for every pair.
 _MAX_EXACT_NODES, _MAX_EXACT_PYG_NODES = {"gcn": 8000, "gat": 4000}, 1000
-_AUTO_WHOLE_NODES, _AUTO_ROOTS = 10_000, 1000  # so that an update stays under a second
+_AUTO_WHOLE_NODES, _AUTO_ROOTS = 10_000, 1000  # larger graphs get the published batches
 _TOLERANCE = 0.3  # standard deviations between the groups, which is an AUC of 0.58
 
 
@@ -253,8 +253,9 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
         Returns
         -------
         Graph
-            The same nodes, which unpack to (X', A', s). A masked value is its column's mean, or
-            zero in wide sparse X. New edges come from a sample of the pairs, so A' is sparse.
+            The same nodes, which unpack to (X', A', s). A masked value is its column's mean, with
+            wild values softened, or zero in wide sparse X. New edges come from a sample of the
+            pairs, so A' is sparse.
         """
         return self.validate_graph(G, reset=False).derive(copy(self)._draw_view)
 

@@ -1,0 +1,170 @@
+"""What each shortcut behind the trainer gains: the same fit, with plain torch in its place."""
+
+from unittest.mock import patch
+
+import graphs
+import numpy as np
+import torch
+from fits import fit_seconds
+from timing import seconds
+from torch import nn
+from torch.nn import functional
+
+from skfairgraph import FairGNNClassifier, GraphairTransformer, NIFTYClassifier
+from skfairgraph._methods import fair_gnn
+from skfairgraph._methods.graphair import network, training, views
+from skfairgraph._tasks import classes
+from skfairgraph._tasks.logits import Head
+from skfairgraph.nn import Adam, Network, RawBatch, _adam, _layers, _loop, _penalties, _sparse
+
+REPEATS = 5
+
+
+def torch_optim(self, gradients):
+    if not hasattr(self, "plain"):
+        rates = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
+        self.plain = torch.optim.Adam(self.parameters, **rates, fused=True)
+    for parameter, gradient in zip(self.parameters, gradients, strict=True):
+        parameter.grad = gradient
+    self.plain.step()
+
+
+def autograd_grad(loss, parameters):
+    gradients = torch.autograd.grad(loss.output, parameters, loss.gradient, materialize_grads=True)
+    return [each.contiguous() for each in gradients]
+
+
+def autograd_loss(network, batch, penalty, lam):
+    logits = network(batch)
+    p, is_positive = logits.t().softmax(dim=0)[1], batch.y == 1
+    gaps = sum(
+        abs(p[among & (batch.s == 0)].mean() - p[among & (batch.s == 1)].mean())
+        for among in (True, is_positive)
+    )
+    total = classes.cross_entropy(logits, batch.targets) + lam * gaps
+    return _adam.FusedLoss(total, torch.ones(()), dict)
+
+
+def autograd_lasso(self, weight, inputs, strength):
+    strengths, step = strength * inputs.std(dim=0), self.step
+
+    def penalised_step(loss):
+        total = (loss.output * loss.gradient).sum() + strengths @ weight.norm(dim=0)
+        step(total)
+
+    self.step = penalised_step
+
+
+def by_node(logits):
+    return np.ascontiguousarray(logits.detach().contiguous().softmax(dim=1).numpy().T)
+
+
+def torch_sparse(self, dense):
+    pattern = self.pattern
+    shape = pattern.n_rows, pattern.n_columns
+    return torch.sparse_csr_tensor(pattern.indptr, pattern.columns, self.values, shape) @ dense
+
+
+def autograd_bernoulli(p, noise=None):
+    noise = torch.rand_like(p) if noise is None else noise
+    relaxed = (p.logit(1e-6) - noise.logit(1e-6)).sigmoid()
+    return relaxed.round().detach() + relaxed - relaxed.detach()
+
+
+def dense_info_nce(first, second, negatives):
+    unit = functional.normalize(torch.cat([first, second]))
+    scores = (unit @ unit.T / 0.07).fill_diagonal_(-torch.inf)
+    return functional.cross_entropy(scores, torch.arange(len(unit)).roll(len(first)))
+
+
+def classifier(encoder, graph, **options):
+    model = FairGNNClassifier(encoder, patience=None, random_state=0, **options)
+    return f"{encoder} on {graph}", lambda: fit_seconds(model, graph, repeats=1)
+
+
+def graphair(graph="medium"):
+    model = GraphairTransformer(solver="exact", warmup_epochs=1, max_epochs=3, random_state=0)
+    return f"Graphair on {graph}", lambda: seconds(model.fit, lambda: [graphs.load(graph).graph], 1)
+
+
+def nifty(graph):
+    model = NIFTYClassifier(max_epochs=40, random_state=0)
+    return f"NIFTY on {graph}", lambda: fit_seconds(model, graph, repeats=1)
+
+
+def cases():
+    """Each shortcut, the fit that it is timed in, and what stands in for it."""
+    gcn = classifier("gcn", "Bail", penalty="train")
+    on_credit = classifier("sage", "dense Credit")
+    without_lasso = classifier("gcn", "Bail", penalty="train", sparsity=0)
+    yield "Adam's kernel", without_lasso, [(Adam, "_apply", torch_optim)]
+    yield "autograd's engine", gcn, [(_adam, "_gradients", autograd_grad)]
+    yield "compiled loss", gcn, [(fair_gnn, "penalised_loss", autograd_loss)]
+    yield "group lasso", gcn, [(Adam, "add_group_lasso", autograd_lasso)]
+    yield (
+        "linear layers joined",
+        classifier("gcn", "dense Credit"),
+        [(Network, "_is_plain", lambda _: False)],
+    )
+    bookkeeping = [
+        (_loop, "_mode_setter", lambda network: network.train),
+        (_layers.BatchNorm, "forward", nn.BatchNorm1d.forward),
+    ]
+    yield "modules' bookkeeping", classifier("gin", "Bail", penalty="train"), bookkeeping
+    yield (
+        "dropout",
+        on_credit,
+        [
+            (
+                _layers.Dropout,
+                "forward",
+                lambda self, x: functional.dropout(x, self.rate, self.training),
+            )
+        ],
+    )
+    yield (
+        "logits by class",
+        on_credit,
+        [(Head, "forward", nn.Linear.forward), (_penalties, "_probabilities", by_node)],
+    )
+    yield (
+        "two batches in one pass",
+        classifier("sage", "Bail"),
+        [(_penalties, "forward_both", lambda net, *both: torch.cat([net(each) for each in both]))],
+    )
+    yield (
+        "sparse product",
+        classifier("sage", "sparse", n_layers=2, max_epochs=20),
+        [(_sparse.SparseMatrix, "__matmul__", torch_sparse)],
+    )
+    yield "corrected views", nifty("wide"), [(RawBatch, "_corrected", RawBatch._aggregated_anew)]
+    yield (
+        "Bernoulli's gradient",
+        graphair(),
+        [(each, "relaxed_bernoulli", autograd_bernoulli) for each in (network, views)],
+    )
+    yield "InfoNCE in parts", graphair(), [(training, "info_nce", dense_info_nce)]
+
+
+def timed_with(replacements, fit):
+    patches = [patch.object(*each) for each in replacements]
+    for each in patches:
+        each.start()
+    try:
+        return fit()
+    finally:
+        patch.stopall()
+
+
+def shortcuts():
+    """Seconds for a fit with every shortcut and without one, as medians of alternating runs."""
+    for shortcut, (name, fit), replacements in cases():
+        times = [(fit(), timed_with(replacements, fit)) for _ in range(1 + REPEATS)]
+        ours, plain = np.median(times[1:], axis=0)
+        yield {
+            "shortcut": shortcut,
+            "fit": name,
+            "ours": ours,
+            "plain": plain,
+            "ratio": plain / ours,
+        }
