@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skfairgraph import EDITSTransformer, Graph
+from skfairgraph._graph.outliers import find_fences
 from skfairgraph._methods.edits.solver import Settings, Solver
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.metrics import attribute_bias, structural_bias
@@ -21,7 +22,12 @@ def dense_change(solver):
 @pytest.mark.parametrize("n_candidates", [3, None])
 def test_each_sparse_step_is_the_dense_one_by_autograd(directed, n_candidates):
     graph = Graph(G.X, sparse.triu(G.A), G.s, directed=directed)
-    solver = Solver(graph.data, Settings(0.3, 0.8, 0.25, 1, n_candidates, 0.003, 100, 0), "cpu")
+    solver = Solver(
+        graph.data,
+        Settings(0.3, 0.8, 0.25, 1, n_candidates, 0.003, 100, 0),
+        find_fences(G.X),
+        "cpu",
+    )
     for epoch in range(20):
         solver.epoch(epoch)
     assert solver.change.max() > 0 > solver.change.min()

@@ -251,3 +251,17 @@ def test_numbered_groups_must_be_called_categorical():
         read_graph(table, label="y", sensitive="region")
     first = read_graph(table, label="y", sensitive="region", categorical="region")
     assert read_graph(table, encoder=first.encoder).graph.s[:3].tolist() == ["0", "1", "2"]
+
+
+def test_minus_one_among_the_groups():
+    table = pd.DataFrame({"x": np.arange(9) % 4, "s": [-1, 0, 1] * 3, "y": [0, 1] * 4 + [0]})
+    with pytest.raises(ValueError, match=r"'s' has -1.*empty cell.*categorical"):
+        read_graph(table, label="y", sensitive="s")
+    assert set(read_graph(table, label="y", sensitive="s", categorical="s").graph.s) == {
+        "-1",
+        "0",
+        "1",
+    }
+    encoder = read_graph(table[table.s >= 0], label="y", sensitive="s").encoder
+    with pytest.warns(UserWarning, match="read as a group"):  # a saved model must still predict
+        assert read_graph(table, encoder=encoder).graph.s.tolist() == table.s.tolist()

@@ -56,7 +56,7 @@ def make_model(method, encoder, settings, seed, quick):
         return make_pipeline(sfg.EDITSTransformer(**settings, **shared), classifier)
     settings = {"lam": 0, **settings}
     if settings.pop("authors_encoder", False):
-        encoder = partial(AuthorsEncoder, encoder)
+        encoder = partial(AuthorsEncoder, encoder, load("Bail", quick).graph.X)
     steps = (
         [sfg.FairESTTransformer(settings.pop("k"), random_state=seed)] if "k" in settings else []
     )

@@ -45,7 +45,8 @@ def _exiting_on_signals() -> Iterator[None]:
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     if threading.current_thread() is not threading.main_thread():
         numbers = []
-    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]  # not nohup's
+    # A signal that is ignored already, as under nohup, stays ignored.
+    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]
     for each in numbers:
         signal.signal(each, lambda number, _: sys.exit(128 + number))
     try:

@@ -46,9 +46,9 @@ def _add_roles(command: Any, *, required: bool) -> None:
     add("--id", metavar="COLUMN", help="what the edges refer to; by default, row numbers from 0")
     add("--positive", metavar="LABEL", help="the outcome that the gaps are about")
     add("--unlabelled", metavar="LABEL", help="a label that means unlabelled, such as -1")
+    add("--categorical", **several, help="read numbers as levels; may be repeated")
     if required:
         add("--drop", **several, help="leave a column out; may be repeated")
-        add("--categorical", **several, help="read numbers as levels; may be repeated")
         add("--include-sensitive", action="store_true", help="let the model see the groups")
         add("--weight", metavar="COLUMN", help="the edges' weight column")
         add("--directed", action="store_true", help="an edge runs from its first end only")

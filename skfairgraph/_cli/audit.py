@@ -12,7 +12,7 @@ import pandas as pd
 from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.ids import find_rows, read_ids
 from .._io.tables.nodes import read_nodes
-from .._io.tables.roles import read_group_columns, read_label_column
+from .._io.tables.roles import read_group_columns, read_groups_as_text, read_label_column
 from .._io.tables.table import Table
 from .._report.render import render_report
 from ..metrics import Audit, audit
@@ -34,7 +34,7 @@ def describe(result: Audit) -> dict[str, Any]:
 
 
 def _of_model(options: Namespace) -> tuple[Audit, ColumnEncoder]:
-    if options.label or options.sensitive or options.id or options.positive:
+    if options.label or options.sensitive or options.id or options.positive or options.categorical:
         raise ValueError("A model knows its own columns. To name others, audit its --predictions.")
     saved, data = read_for_model(options)
     if data.target is None or data.graph.groups is None:
@@ -53,6 +53,7 @@ def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder]:
         raise ValueError("Pass --model, or else --label and --sensitive to audit predictions.")
     marks = None if options.unlabelled is None else [options.unlabelled]
     recipe = ColumnEncoder(options.label, options.sensitive, options.id, marks)
+    read_groups_as_text(recipe, options.categorical)
     formats = {"decimal": options.decimal, "encoding": options.encoding}
     made = nodes = read_nodes(options.nodes, [options.label, *options.sensitive], **formats)
     labels, groups = read_label_column(nodes, recipe), read_group_columns(nodes, recipe)

@@ -21,7 +21,7 @@ from .inputs import positive_label, read_training_data
 from .outputs import prediction_table, write_csv
 from .staging import staged
 
-_HELD_OUT = 0.3
+_HELD_OUT = 0.3  # more than is usual, because gaps need more rows than accuracy does
 _MIN_LABELS_A_CLASS = 4  # so that the held-out rows and the training rows both get some
 _FILES = ["model.skops", "predictions.csv", "report.html"]
 

@@ -45,8 +45,8 @@ def _claimed(file: Path, overwrite: bool) -> Iterator[None]:
     except Timeout:
         raise ValueError(f"Another run is writing {file}. Wait, or choose another --out.") from None
     try:
-        if file.is_dir():
-            raise ValueError(f"{file} is a folder. Move it, or choose another --out.")
+        if file.exists() and not file.is_file():
+            raise ValueError(f"{file} is a folder or a device. Choose another --out.")
         if file.exists() and not overwrite:
             raise ValueError(f"{file} exists already. Pass --overwrite, or choose another --out.")
         yield

@@ -38,7 +38,8 @@ def fit_clone(
         arguments["validation"] = validation
     if not (prefix and get_config()["enable_metadata_routing"]):
         return model.fit(X, y, **{prefix + name: value for name, value in arguments.items()})
-    # Routing goes by requests. Those that the user left open are set to give the same result.
+    # With routing, each step must request or decline an argument. Where the user has not said,
+    # the last step requests it and the others decline, which is the result without routing.
     for _, step in [*earlier, (prefix, last)]:
         if hasattr(step, "set_fit_request"):
             routing = step.get_metadata_routing()

@@ -97,7 +97,7 @@ class OnFeatures(GraphTransformer):
         return graph[is_labelled], labels[is_labelled].infer_objects().squeeze(axis=1).to_numpy()
 
     def _fits_without_labels(self, graph: Graph) -> bool:
-        # Only trying tells: SelectKBest, and a Pipeline or ColumnTransformer, have no tag for it.
+        # SelectKBest, Pipeline and ColumnTransformer have no tag that says so, so it is tried.
         try:
             clone(self.transformer).fit(_table_of(graph), None)
         except Exception:  # any other fault comes up again in the real fit
@@ -111,7 +111,7 @@ class OnFeatures(GraphTransformer):
         self.transformer_ = clone(self.transformer)
         own = read_features(self.transformer_.fit_transform(_table_of(fitted), y))
         result = self.transform_graph(graph)
-        # The difference is added to both versions, so that neither leaks after an edit.
+        # After an edit the graph has two versions. Adding the difference corrects both.
         rows, firsts = np.unique(fitted.nodes, return_index=True)
         difference = own[firsts] - result.data.X[rows]
         if not np.nansum(abs(difference.data if sparse.issparse(difference) else difference)):

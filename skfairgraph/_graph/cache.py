@@ -11,8 +11,7 @@ from .arrays import buffers
 
 T = TypeVar("T")
 
-MAX_ENTRIES = 32
-MAX_BYTES = 2**30
+MAX_ENTRIES, MAX_BYTES = 32, 2**30  # room for a search's edits and aggregations
 _ABSENT: Any = object()
 
 

@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from .arrays import from_foreign, plain_value
 
 UNKNOWN = -1
-MAX_GROUPS = 500
+MAX_GROUPS = 500  # the intervals compare every pair of groups
 MAX_NUMERIC_GROUPS = 20  # more distinct numbers than this are a measurement, such as an age
 
 

@@ -44,7 +44,7 @@ class Links:
     A: Any
     directed: bool
     cache: Cache = field(default_factory=Cache, init=False, repr=False)
-    # Apart, because it is always needed, and on a large graph it would fill the other cache.
+    # A cache of its own: the transpose is always needed, and a large one would evict all else.
     _transposed: Cache = field(default_factory=Cache, init=False, repr=False)
 
     @property
@@ -71,7 +71,7 @@ class GraphData:
     feature_names: np.ndarray | None
     node_ids: np.ndarray | None
     origin: Origin
-    is_embedding: bool = False  # X holds all that the edges had to say, so it may be an array
+    is_embedding: bool = False  # X already reflects the edges, so it may become an array
     edit: Any = None  # what a training-only edit did
     cache: Cache = field(default_factory=Cache, init=False, repr=False)
 

@@ -67,7 +67,7 @@ def _sampled_rows(incoming: Any, rows: np.ndarray, budget: int, rng: np.random.G
 def compact(matrix: Any, rows: np.ndarray) -> tuple[Any, np.ndarray]:
     """The matrix with only the columns that it uses or that are in ``rows``, and those columns."""
     n_nodes = matrix.shape[1]
-    if 50 * (matrix.nnz + len(rows)) < n_nodes:  # a few nodes must not cost the whole graph
+    if 50 * (matrix.nnz + len(rows)) < n_nodes:  # sorting a few beats a mask of all nodes
         used = np.union1d(matrix.indices, rows)
         indices = used.searchsorted(matrix.indices).astype(matrix.indices.dtype)
     else:

@@ -17,10 +17,13 @@ def migrate(model: Any, version: int) -> None:
 
 def _from_1_to_2(estimator: Any) -> None:
     kind, state = type(estimator).__name__, vars(estimator)
-    if "scaling_" in state:  # format 1 had no fences around a column's usual values
-        unbounded = np.full(estimator.n_features_in_, np.inf, dtype=np.float32)
-        estimator.scaling_.update(low=-unbounded, high=unbounded)
-    if "best_epoch_" in state:  # a network classifier; its weights leave the seed nothing to do
+    # Format 1 softened no values, which is the same as having its fences at infinity.
+    infinite = np.full(state.get("n_features_in_", 0), np.inf, dtype=np.float32)
+    if "scaling_" in state:
+        estimator.scaling_.update(low=-infinite, high=infinite)
+    if "dropped_columns_" in state:
+        estimator.fences_ = np.stack([-infinite, infinite])
+    if "best_epoch_" in state:  # network classifiers were rebuilt from this seed
         estimator.seed_ = 0
     if "history_" in state and "gaps_in_sample_" not in state:
         if kind == "GraphairTransformer":

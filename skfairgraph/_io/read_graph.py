@@ -22,7 +22,7 @@ from .tables.encoder import ColumnEncoder, assemble, fit_columns, read_columns
 from .tables.ids import read_ids
 from .tables.leaks import leak_strength
 from .tables.nodes import read_nodes
-from .tables.roles import read_group_columns, read_label_column
+from .tables.roles import read_group_columns, read_groups_as_text, read_label_column
 from .tables.table import Table, fold
 
 Names = str | Sequence[str]
@@ -128,10 +128,7 @@ def read_graph(
     else:
         marks = None if unlabelled is None else [str(each) for each in np.ravel(unlabelled)]
         recipe = ColumnEncoder(label, _listed(sensitive), id, marks, directed, similarity, weight)
-        # A column that has spellings is read as text, now and in new data.
-        recipe.spellings = {
-            name: {"": ""} for name in recipe.sensitive if name in _listed(categorical)
-        }
+        read_groups_as_text(recipe, _listed(categorical))
     if edges is not None and similarity is not None:
         raise ValueError("Pass edges or similarity=, and not both.")
 
@@ -145,7 +142,7 @@ def read_graph(
     )
     labels = read_label_column(table, recipe) if table.has(recipe.label) or not is_new else None
     groups = (
-        read_group_columns(table, recipe)
+        read_group_columns(table, recipe, is_new=is_new)
         if not is_new or all(map(table.has, recipe.sensitive))
         else None
     )

@@ -9,8 +9,8 @@ from .._utils.params import Rules
 from ..base import NetworkClassifier, integer, one_of, real
 from ..nn import DecisionGaps, Epoch, ProbabilityGaps, Schedule, Task, Trainer, penalised_loss
 
-# The default penalty gets an update for every four labels to close the gaps, before any epoch can
-# be the checkpoint: within these limits, since few labels soon overfit and many need no more.
+# The default penalty needs time to close the gaps before an epoch can be the checkpoint. Few labels
+# soon overfit, so that time is one update for every four labels, and from 30 to 100 updates.
 _LABELS_AN_UPDATE, _SETTLING_UPDATES = 4, (30, 100)
 
 

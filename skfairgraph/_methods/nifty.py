@@ -15,7 +15,7 @@ from ..metrics._confusion import defined_sum
 from ..nn import Batch, Epoch, Network, RawBatch, Reader, Schedule, Trainer, Validate
 from ..nn._pyg import linear_layers
 
-# Until batch norm's running statistics settle, all projections agree for no reason.
+# Until batch norm's running statistics settle, the views' agreement is spuriously high.
 _SETTLING_EPOCHS = 40
 
 
@@ -213,7 +213,8 @@ def _counterfactual_moves(reader: Reader, copies: np.ndarray, shift_proxies: boo
     proxies[:, copies] = 0
     if not len(copies):
         return [proxies]
-    # The copies of s and its proxies also move apart, or each could make up for the other.
+    # The copies of s and the proxies also move separately. If they only moved together, a model
+    # could use both, with weights that cancel.
     return [both - proxies, proxies, both] if shift_proxies else [both - proxies]
 
 

@@ -9,11 +9,9 @@ from sklearn.linear_model import LogisticRegression
 
 from .._graph.categories import UNKNOWN
 
-_N_THRESHOLDS = 500
-_N_WINDOWS = 400
-_HALF_WEIGHT_LABELS = (
-    100  # positive labels in a group at which they weigh as much as the smooth model
-)
+_N_THRESHOLDS, _N_WINDOWS = 500, 400  # steps of about a quarter of a point in a rate
+# With this many positive labels, a group's own rates count as much as the calibrated model's.
+_HALF_WEIGHT_LABELS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +76,7 @@ def _calibrate(
         return np.clip(scores, 1e-6, 1 - 1e-6)
     log_odds = logit(np.clip(scores, 1e-6, 1 - 1e-6))
     columns = [log_odds, logit(rankdata(scores) / (len(scores) + 1))]
-    columns = [3 * each / (each.std() + 1e-12) for each in columns]  # to be barely regularised
+    columns = [3 * each / (each.std() + 1e-12) for each in columns]  # wide, so the L2 term is weak
     inputs = np.column_stack([*columns, groups[:, None] == np.unique(groups)])
     model = LogisticRegression(max_iter=1000).fit(
         inputs[rows], is_positive, weights / weights.mean()

@@ -18,9 +18,11 @@ from ..metrics._scorers import collect_scores
 from ..nn._reader import split_rows
 from .running import run_fits
 
-_MAX_PARITY_NODES = 50_000
-_MAX_MEMBERS = 6
-_NOISE_CONFIDENCE = 0.8
+_MAX_PARITY_NODES = 50_000  # these measure ΔSP to half a point
+_MAX_MEMBERS = 6  # of the average; each adds to the cost of a prediction
+_NOISE_CONFIDENCE = 0.8  # the level of the interval by which a gap may be put down to noise
+# A candidate with less than this share of the best one's gain over chance counts as constant.
+_LEAST_SKILL = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class Search:
         if not self.is_bounded:
             return 0.0
         bound, everyone = self.max_gap, self.count_everyone(candidate.everyone.argmax(axis=1))
-        # Parity over all nodes is exact for this graph, unless so few nodes cannot resolve it.
+        # ΔSP is taken over all nodes. On a small graph the bound is raised to its noise.
         parity = everyone.gap("delta_sp")
         resolution = (gap_interval(everyone, "delta_sp", _NOISE_CONFIDENCE)[1] - parity) / 2
         scored = self.count_scored(candidate.held_out.argmax(axis=1))
@@ -93,7 +95,7 @@ class Search:
         """The positions of the candidates to average, and a mask of those that qualify."""
         table = pd.DataFrame(rows)
         skill = table["balanced_accuracy"].to_numpy() - 1 / len(np.unique(self.scored.labels))
-        is_useful = skill >= min(skill.max(), skill.max() / 4)
+        is_useful = skill >= min(skill.max(), _LEAST_SKILL * skill.max())
         excess = np.where(is_useful, [self.excess(each) for each in candidates], np.inf)
         qualifies = excess <= 0
         if not qualifies.any():
@@ -120,7 +122,7 @@ def _fit_candidate(
     if parameters.pop("fairest"):
         graph = FairESTTransformer(random_state=template.random_state).fit_transform(graph)
     for train, test in folds:
-        # A fold is scored, so it must not also choose the checkpoint.
+        # A fold's test nodes score the candidate, so they must not also choose its checkpoint.
         validation = (graph[test.rows], test.labels) if task.is_split_by_user else None
         models.append(FairGNNClassifier(**parameters))
         models[-1]._fit(graph[train.rows], train.labels, train.weights, validation)

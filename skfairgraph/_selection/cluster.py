@@ -46,7 +46,7 @@ def on_cluster(G: Graph, client: Any = None) -> Iterator[None]:
     class Backend(DaskDistributedBackend):
         def start_call(self) -> None:
             super().start_call()
-            self.call_data_futures: Any = None  # scatter nothing: the rest goes with its task
+            self.call_data_futures: Any = None  # so other arguments go with their tasks
 
         def stop_call(self) -> None:
             self.call_data_futures = {}

@@ -157,7 +157,7 @@ def _run(
     # The views are made here, so that a cluster gets one graph and not a copy with each task.
     held_out = None if validation is None else (graph[validation], labels[validation].values())
     training = graph[train], labels[train].values()
-    if estimator is None:  # a training split may be balanced on purpose
+    if estimator is None:  # the majority; the training classes may have been balanced
         estimator, training = DummyClassifier(), held_out or training
     model = clone(estimator)
     if seed is not None:

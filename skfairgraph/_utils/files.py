@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write to. It replaces ``path`` if the block ends without an error."""
     path = path.resolve()  # a link keeps pointing to the file
+    if path.exists() and not path.is_file():
+        raise FileExistsError(f"{path} is a folder or a device. Name a file to write.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"{path} cannot be written: there is no folder {path.parent}.")
     with TemporaryDirectory(prefix=".skfairgraph-", dir=path.parent) as folder:

@@ -35,7 +35,7 @@ _CHECKSUMS = {
     "pokec/region_job_2.csv": "7f836f487358af4f0cbbb2b1204e41810a45cc74",
     "pokec/region_job_2_relationship.txt": "d0a0833805331cffb09a03820e70066990f15c10",
 }
-_SPLIT_SEED = 20
+_SPLIT_SEED = 20  # as published
 
 
 def fetch_german(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:

@@ -11,7 +11,7 @@ from ._confusion import ratio
 
 def count_neighbours(incoming: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each node with a known code: its neighbours with that code, and with any known code."""
-    codes = codes.astype(np.min_scalar_type(-int(codes.max()) - 2))  # one copy an edge follows
+    codes = codes.astype(np.min_scalar_type(-int(codes.max()) - 2))  # small: it is copied per edge
     degrees = np.diff(incoming.indptr)
     linked = degrees > 0
     starts = incoming.indptr[:-1][linked]

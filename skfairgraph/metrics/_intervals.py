@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from ._confusion import GAP_RATES, Confusion, ratio, spread
 
-_N_SHUFFLES = 2000
+_N_SHUFFLES = 2000  # the mean gap is then known to about 2 % of itself
 
 
 def wilson(hits: np.ndarray, totals: np.ndarray, miss: float) -> tuple[np.ndarray, np.ndarray]:

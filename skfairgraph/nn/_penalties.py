@@ -18,7 +18,7 @@ from ._trainer import Trainer
 
 # The nodes in one update. They measure a rate to about two points, and successive updates average.
 _PARITY_ROWS, _OPPORTUNITY_ROWS = 1024, 512
-_MIN_ROWS_A_GROUP = 32
+_MIN_ROWS_A_GROUP = 32  # however many groups share them
 _MAX_SAMPLES = 32  # as many as a reader keeps
 # A rate over n nodes has the weight n / (n + 30): at 30 its standard error is already nine points.
 _HALF_WEIGHT_NODES = 30

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ._batches import Batch
 from ._reader import Plan
 
-_TRIAL_NODES = 7
+_TRIAL_NODES = 7  # odd, so that doubling each number renumbers the nodes
 
 
 class PyGEncoder(nn.Module):

@@ -46,7 +46,7 @@ def make_models():
     search = sfg.FairGNNClassifierCV(encoders=["sage"], lams=[1], max_epochs=4, random_state=0)
     steps = [
         sfg.FairESTTransformer(random_state=0),
-        sfg.EDITSTransformer(n_drop=1, random_state=0),
+        sfg.EDITSTransformer(n_drop=1, closing=1, random_state=0),
         sfg.OnFeatures(StandardScaler()),
         sfg.GraphairTransformer(warmup_epochs=2, **SMALL),
         sfg.GraphairTransformer(encoder="gat", objective="published", warmup_epochs=2, **SMALL),

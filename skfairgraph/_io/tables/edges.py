@@ -46,7 +46,7 @@ def read_edges(
     problem = "is not an id in the nodes table. Add that node, or remove its edges."
     if by_number:
         problem = f"is not a row number from 0 to {len(ids) - 1}. If the edges use ids, pass id=."
-    with ThreadPoolExecutor() as pool:  # Arrow lets go of the interpreter while it looks up
+    with ThreadPoolExecutor() as pool:  # Arrow releases the GIL during a lookup
         rows = tuple(pool.map(lambda column: find_rows(table, column, ids, problem), ends))
     if by_number and min(each.min() for each in rows) > 0:
         notes.append("The edges are read as row numbers from 0, and none of them is 0.")
@@ -78,7 +78,7 @@ class _StartFinder:
         if named or wordy:
             header = (named or wordy)[-1 if first < len(rows) else 0]
             return Start(fit, header + 1, rows[header])
-        # Without a header, a row above that begins with an id is a broken edge, and no title.
+        # Without a header, an earlier row that begins with an id is a broken edge, not a title.
         broken = [at for at in range(first) if any(map(self._could_be_id, rows[at][:1]))]
         known = [at for at in above if self.texts.intersection(rows[at])]
         return Start(fit, min([*broken, *known, first]), None)

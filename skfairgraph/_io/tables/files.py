@@ -164,7 +164,7 @@ def _parse(
 
     try:
         parsed = parse(None)
-    except pa.ArrowInvalid:  # only a single thread knows the numbers of the ragged rows
+    except pa.ArrowInvalid:  # Arrow numbers the ragged rows only on one thread
         parsed = parse(keep_aside)
     numbers = np.arange(1, len(parsed) + len(ragged) + 1)
     numbers = np.delete(numbers, np.array(list(ragged)) - 1) if ragged else numbers
@@ -183,7 +183,7 @@ def _parse(
                 f"{delimiter.join(cells)[:60]!r}. Complete or remove that row, and put quotes "
                 f"around any cell that holds {delimiter!r}."
             )
-    if ragged:  # they only had empty cells to spare
+    if ragged:  # their extra cells were all empty
         numbers = np.concatenate([numbers, list(ragged)])
         order = numbers.argsort()
         extras = (pa.array([cells[place] for cells in ragged.values()]) for place in range(width))

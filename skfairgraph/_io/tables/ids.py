@@ -12,7 +12,7 @@ from .table import Table
 
 _FLOAT = r"[+-]?\d{1,30}([.,]0*|[.,]\d+[eE]\+?\d\d?|[eE]\+\d\d?)"
 _ROUNDED = r"^(\d[.,]\d+[eE]\+?(1[6-9]|[2-9]\d)|9[.,]\d+[eE]\+?15|\d{16,}\.0)$"
-_EXACT = 2**53
+_EXACT = 2**53  # a float holds every integer up to here
 
 
 def canonical(text: str) -> str:
@@ -69,7 +69,9 @@ def _positions(named: pa.Array, ids: pa.Array) -> np.ndarray:
     if pa.types.is_integer(ids.type) and not named.null_count:
         numbers = ids.to_numpy()
         if numbers.min() >= 0 and numbers.max() < 16 * len(ids):
-            lookup = np.full(numbers.max() + 3, -1, dtype=np.int32)  # with a miss at either end
+            lookup = np.full(
+                numbers.max() + 3, -1, dtype=np.int32
+            )  # -1 at both ends, for unknown ids
             lookup[numbers + 1] = np.arange(len(ids))
             return lookup.take(named.to_numpy() + 1, mode="clip")
     return pc.index_in(named, ids).fill_null(-1).to_numpy()

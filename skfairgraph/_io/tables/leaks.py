@@ -3,7 +3,7 @@
 import numpy as np
 
 _MIN_LABELS, _MAX_LABELS = 30, 4000
-_GIVES_AWAY = 0.98
+_GIVES_AWAY = 0.98  # an honest column seldom predicts this well alone
 
 
 def leak_strength(values: np.ndarray, rows: np.ndarray, labels: np.ndarray, is_text: bool) -> float:

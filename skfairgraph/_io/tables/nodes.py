@@ -17,7 +17,7 @@ def read_nodes(source: Any, wanted: list[str], what: str = "nodes", **options: A
             return Start((0, 0, 0), 0, None)
         widths = [sum(map(bool, row)) for row in rows]
         found = [len(keys.intersection(map(fold, row))) for row in rows]
-        # Where nothing is found, the error should still show the real header.
+        # If no row has the named columns, take the likeliest header, so that the error can list it.
         header = max(
             range(len(rows)), key=lambda at: (found[at], widths[at] > max(widths) / 2, -at)
         )

@@ -90,7 +90,7 @@ def _typed(
     fits = {mark: _fits(texts, pattern) for mark, pattern in _STYLES.items()}
     is_number, counts = fits["."] | fits[","], np.bincount(codes, minlength=len(texts))
     is_word = is_given & ~is_number
-    # A few levels such as 1, 2 and "3 or more" are categories. A word that is rare is a slip.
+    # A few levels such as 1, 2 and "3 or more" are categories. A rare word among numbers is a typo.
     are_levels = len(texts) <= 12 and is_word.any() and counts[is_word].min() >= 3
     if not required and (are_levels or counts[is_word].sum() >= counts[is_number].sum()):
         return None

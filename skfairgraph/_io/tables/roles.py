@@ -1,5 +1,7 @@
 """The label column and the sensitive columns."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from .encoder import ColumnEncoder
 from .table import Table, fold
 from .words import read_values
 
-MAX_CLASSES = 100
+MAX_CLASSES = 100  # a column with more values is a measurement or an id
 
 
 def read_label_column(table: Table, recipe: ColumnEncoder, name: str | None = None) -> Categories:
@@ -39,10 +41,21 @@ def read_label_column(table: Table, recipe: ColumnEncoder, name: str | None = No
     return Categories(codes, classes)
 
 
-def read_group_columns(table: Table, recipe: ColumnEncoder) -> Categories:
-    columns = {
+def read_groups_as_text(recipe: ColumnEncoder, names: list[str]) -> None:
+    """Have these sensitive columns read as text, now and in new tables."""
+    # That is how a column with any spelling on record is read.
+    recipe.spellings.update({name: {"": ""} for name in recipe.sensitive if name in names})
+
+
+def read_group_columns(table: Table, recipe: ColumnEncoder, *, is_new: bool = False) -> Categories:
+    """The groups. In a new table for a fitted model, an ambiguous -1 only gets a note."""
+    columns: dict[str, Any] = {
         name: read_values(table, table.find(name), recipe.spellings.setdefault(name, {}))
         for name in recipe.sensitive
     }
+    for name, values in columns.items():
+        if is_new and has_ambiguous_minus_one(read_categories(values, name).names):
+            table.notes.append(f"-1 in {name!r} is read as a group. If unknown, leave it empty.")
+            columns[name] = pd.Categorical(values)
     names = " and ".join(map(repr, recipe.sensitive))
     return read_groups(pd.DataFrame(columns), f"{table.source}: the sensitive column {names}")

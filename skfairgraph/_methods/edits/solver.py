@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..._graph.arrays import dense, row_slices, unit_columns
 from ..._graph.data import GraphData
-from ..._graph.outliers import find_fences, soften
+from ..._graph.outliers import Fences, soften
 from ...nn._sparse import SparseMatrix
 
 CRITIC_CLIP, _CRITIC_STEPS, _DROPOUT = 0.02, 8, 0.2  # as published
@@ -28,7 +28,7 @@ _FIRST_PULL = 0.2
 
 @dataclass(frozen=True)
 class Settings:
-    """All that fixes an edit, and so its key in a graph's cache."""
+    """The parameters of an edit."""
 
     mu: float
     kappa: float
@@ -54,12 +54,14 @@ class _RMSprop:
 class Solver:
     """Holds θ, the critic and B − Ā, and advances them an epoch at a time."""
 
-    def __init__(self, data: GraphData, settings: Settings, device: torch.device) -> None:
+    def __init__(
+        self, data: GraphData, settings: Settings, fences: Fences, device: torch.device
+    ) -> None:
         assert data.groups is not None
         self.settings, self.directed, self.device = settings, data.links.directed, device
         self.edges = data.links.incoming.astype(bool).astype(np.float32)
         self.rng = np.random.default_rng(settings.seed)
-        X = soften(dense(data.X), find_fences(data.X))
+        X = soften(dense(data.X), fences)
         self.x = self._tensor(unit_columns(X - X.mean(axis=0, dtype=float)))
         sizes = np.maximum(data.groups.sizes, 1)
         self.r = self._tensor(np.array([-1 / sizes[0], 1 / sizes[1], 0])[data.groups.codes])
@@ -148,7 +150,7 @@ class Solver:
         hops = self._backward_hops(self.r * kept)
         gaps = self._column_gaps(hops)
 
-        away = self.theta - 1  # the columns have unit length, so ‖Z − X̄‖ is its length
+        away = self.theta - 1  # the columns have unit length, so ‖Z − X̄‖ = ‖θ − 1‖
         pull = settings.kappa * self._column_scale * (self.critic * gaps).sum(dim=0)
         self._theta_steps.step(settings.mu * away / (away.norm() + 1e-12) + pull, rate)
         self.theta.sub_(5e-6 * settings.learning_rate).clamp_(0, 1)
@@ -169,7 +171,7 @@ class Solver:
         change, threshold = self.change, self.settings.threshold
         if not len(change):
             return self.edges
-        floor = 2 * 5e-4  # the L1 term alone shrinks every edge by a quarter of this
+        floor = 2 * 5e-4  # smaller changes may come from the L1 term alone, and are no removals
         added = change > threshold * change.max().clamp(min=0)
         removed = change < (threshold * change.min()).clamp(max=-floor)
         edits = added.float() - removed.float()

@@ -1,5 +1,6 @@
 """EDITS: drop the most biased columns and rewire the graph, for any model that follows."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,6 +11,7 @@ from ..._graph import Graph
 from ..._graph.adjacency import read_adjacency
 from ..._graph.data import GraphData, Links
 from ..._graph.group_columns import group_association
+from ..._graph.outliers import Fences, find_fences
 from ..._utils.params import NONE, POSITIVE, SEED, VERBOSE, Rules, settings_of
 from ..._utils.seeds import draw_seed
 from ...base import GraphTransformer, integer, one_of, real
@@ -67,6 +69,8 @@ class EDITSTransformer(GraphTransformer):
         The learned θ.
     dropped_columns_ : ndarray of int
         The positions of the dropped columns.
+    fences_ : ndarray of shape (2, n_features)
+        The ends of each column's usual range. Values beyond them are softened to find the edit.
     history_ : dict of ndarray
         The critic's ``gap`` in each epoch.
 
@@ -141,15 +145,17 @@ class EDITSTransformer(GraphTransformer):
                 f"n_drop={n_drop} would leave none of the {n_features} columns. Lower it."
             )
         self.seed_ = draw_seed(self.random_state)
-        solution = _solve(data, self._settings(), self.device, self.verbose)
+        self.fences_ = np.stack(find_fences(data.X))
+        solution = self._solve(data)
         self.column_weights_ = solution.column_weights.copy()
         self.history_ = {name: each.copy() for name, each in solution.history.items()}
         self.dropped_columns_ = np.sort(np.argsort(self.column_weights_, kind="stable")[:n_drop])
         self.gaps_in_sample_ = data.groups is not None
         return self
 
-    def _settings(self) -> Settings:
-        return settings_of(Settings, self, seed=self.seed_)
+    def _key(self) -> tuple[Settings, Any, bytes]:
+        """All that fixes a solution, and so its key in a graph's cache."""
+        return settings_of(Settings, self, seed=self.seed_), self.device, self.fences_.tobytes()
 
     def _kept_columns(self) -> np.ndarray:
         return np.delete(np.arange(self.n_features_in_), self.dropped_columns_)
@@ -159,51 +165,45 @@ class EDITSTransformer(GraphTransformer):
         return super().get_feature_names_out(input_features)[self._kept_columns()]
 
     def transform_graph(self, graph: Graph) -> Graph:
-        settings, device, verbose = self._settings(), self.device, self.verbose
+        fitted = copy(self)  # an edited version may be read after this one is fitted again
         kept = self._kept_columns()
 
         def edit(data: GraphData) -> GraphData:
-            links = _solve(data, settings, device, verbose).links
             names = None if data.feature_names is None else data.feature_names[kept]
+            links = fitted._solve(data).links
             return replace(data, X=data.X[:, kept], links=links, feature_names=names)
 
-        key = settings, device, kept.tobytes()
+        key = *self._key(), kept.tobytes()
         return graph.derive(lambda data: data.cache.get(key, lambda: edit(data)))
 
+    def _solve(self, data: GraphData) -> _Solution:
+        if data.groups is None:
+            return _Solution(np.ones(data.X.shape[1]), data.links, {})
+        if len(data.groups.names) > 2:
+            raise ValueError(
+                f"EDITSTransformer compares two groups, and s has {len(data.groups.names)}. "
+                "FairESTTransformer, GraphairTransformer and all the classifiers take any number."
+            )
+        if self.n_candidates is None and data.n_nodes > _MAX_DENSE_NODES:
+            raise ValueError(
+                f"n_candidates=None needs memory for all pairs of {data.n_nodes:,} nodes, and its "
+                f"limit is {_MAX_DENSE_NODES:,}. Pass a number, such as 5."
+            )
+        key = self._key()
+        return data.cache.get(key, lambda: self._run(data, key[0]))
 
-def _count_related(data: GraphData) -> int:
-    if data.groups is None:
-        return 0
-    return int(np.sum(group_association(data.X, data.groups, robust=True) > _RELATED))
-
-
-def _solve(data: GraphData, settings: Settings, device: Any, verbose: bool) -> _Solution:
-    if data.groups is None:
-        return _Solution(np.ones(data.X.shape[1]), data.links, {})
-    if len(data.groups.names) > 2:
-        raise ValueError(
-            f"EDITSTransformer compares two groups, and s has {len(data.groups.names)}. "
-            "FairESTTransformer, GraphairTransformer and all the classifiers take any number."
-        )
-    if settings.n_candidates is None and data.n_nodes > _MAX_DENSE_NODES:
-        raise ValueError(
-            f"n_candidates=None needs memory for all pairs of {data.n_nodes:,} nodes, and its "
-            f"limit is {_MAX_DENSE_NODES:,}. Pass a number, such as 5."
-        )
-
-    def solve() -> _Solution:
-        work = 20.0 * (
-            data.links.A.nnz + data.n_nodes * 2 * (settings.n_candidates or data.n_nodes)
-        )
-        chosen = choose_device(device, work)
-        with seeded(settings.seed, chosen, work):
-            solver = Solver(data, settings, chosen)
+    def _run(self, data: GraphData, settings: Settings) -> _Solution:
+        n_pairs = data.links.A.nnz + data.n_nodes * 2 * (self.n_candidates or data.n_nodes)
+        work = 20.0 * n_pairs  # an epoch makes about twenty passes over them
+        device = choose_device(self.device, work)
+        with seeded(settings.seed, device, work):
+            solver = Solver(data, settings, Fences(*self.fences_), device)
             history, _ = train(
                 nn.Module(),
                 solver.epoch,
                 Schedule(settings.max_epochs),
                 name="EDITSTransformer",
-                verbose=verbose,
+                verbose=self.verbose,
             )
             edits = solver.edits()
         incoming = data.links.incoming
@@ -212,4 +212,8 @@ def _solve(data: GraphData, settings: Settings, device: Any, verbose: bool) -> _
         A = read_adjacency(edited.T, data.n_nodes, None, data.links.directed)
         return _Solution(solver.theta.numpy(force=True), Links(A, data.links.directed), history)
 
-    return data.cache.get((settings, device), solve)
+
+def _count_related(data: GraphData) -> int:
+    if data.groups is None:
+        return 0
+    return int(np.sum(group_association(data.X, data.groups, robust=True) > _RELATED))

@@ -7,7 +7,7 @@ from ..._graph.adjacency import read_adjacency
 from ..._graph.categories import Categories
 from ..._graph.data import Links
 
-_MAX_ROUNDS = 20
+_MAX_ROUNDS = 20  # ends the search where no swap is left that helps
 
 
 def rewire_edges(

@@ -177,7 +177,7 @@ class _Balancing:
 
     def _run(self, links: Links, groups: Categories) -> _Balanced:
         rng, sizes = np.random.default_rng(self.seed), groups.sizes
-        codes = groups.codes.astype(np.int8 if len(sizes) < 128 else np.int16)  # stays in cache
+        codes = groups.codes.astype(np.int8 if len(sizes) < 128 else np.int16)  # small is faster
         history = [_mean_homophily(links.incoming, codes)]
         if self.rewire:
             links = rewire_edges(links, groups, self.rewire, rng)

@@ -50,7 +50,7 @@ class Eraser(nn.Module):
         leaks = (lengths**2 - by_chance.mean()) * 4 / len(parts) > self.tolerance**2
         directions = [means.T @ contrasts[:, leaks]]
 
-        # A sample's variances stray by about twice the root of dimensions over nodes.
+        # By chance alone, a sample's variances differ from the true ones by about 2 √(d / n).
         excess, turns = torch.linalg.eigh(whiten.T @ (covariances - covariances.mean(0)) @ whiten)
         beyond = excess**2 - 4 * by_chance.unsqueeze(1)
         group, place = divmod(int(beyond.argmax()), len(deviations))

@@ -12,7 +12,7 @@ from ...nn._batches import Block
 from ...nn._sparse import SparseMatrix
 from .eraser import Eraser
 
-N_LAYERS = 2
+N_LAYERS = 2  # as published
 
 
 def on_graph(x: Any, block: Block) -> Batch:
@@ -44,7 +44,7 @@ class Augmenter(nn.Module):
         if isinstance(x, SparseMatrix):
             kept = x.values * self.draw_mask(z, x)
             return SparseMatrix(x.pattern, kept), _squared_error(kept, x.values) / max(len(kept), 1)
-        # In parts that fit a CPU's cache, or a node would cost more in a larger graph.
+        # Parts that fit a CPU's cache keep the time linear in the nodes.
         step = len(x) if x.is_cuda else max(1, CELLS_AT_ONCE // x.shape[1])
         parts = [
             (own * self.draw_mask(some, own), own)

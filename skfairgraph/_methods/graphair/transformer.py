@@ -313,9 +313,9 @@ def _train(
             batch = reader.batch(np.arange(data.n_nodes))
             embedding = network.embed_and_refit(batch, None if data.groups is None else batch.s)
         weights = export_weights(network)
-    # The contrastive loss sees only angles, which leaves a scale that linear models cannot use.
+    # The contrastive loss ignores scale, so the embedding is standardised for what follows.
     mean, deviation = column_moments(embedding.numpy(force=True))
-    # Where the projections left nothing, the rounding errors still hold s.
+    # A column that the projections emptied is zeroed, since its rounding errors still reveal s.
     factor = np.where(deviation > 1e-5, 1 / np.maximum(deviation, 1e-5), 0)
     scaling = {**reader.scaling, "output_mean": mean, "output_factor": factor}
     return weights, scaling, history

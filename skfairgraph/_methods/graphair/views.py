@@ -152,7 +152,8 @@ class SampledPairs(Pairs):
                 np.where(is_edge, candidates.data, self.typical_weight),
             )
         )
-        # Each entry of the view's matrix notes its pair, counting from 1; the loops come last.
+        # Number the pairs from 1, to learn which pair each entry of the view's matrix comes from.
+        # All the loops share the next number.
         numbered = sparse.csr_array(
             (np.arange(1, len(is_edge) + 1), candidates.indices, candidates.indptr), shape=(n, n)
         )
