@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -37,7 +38,7 @@ GRAPHAIR = sfg.GraphairTransformer(hidden_size=4, warmup_epochs=1, max_epochs=1,
 
 
 def target_encoder():
-    if sklearn.__version__ >= "1.9":
+    if Version(sklearn.__version__) >= Version("1.9"):
         return TargetEncoder(cv=KFold(5))
     return TargetEncoder(shuffle=False)
 

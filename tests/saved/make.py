@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -59,7 +58,7 @@ def make_models():
         *(sfg.FairVGNNClassifier(each, **SMALL) for each in ["gcn", "sage"]),
         *(sfg.FairSINClassifier("sage", variant=each, **SMALL) for each in ["full", "F", "G"]),
         *(make_pipeline(step, network()) for step in steps),
-        make_pipeline(sfg.NodeFeatures(2), StandardScaler(), LogisticRegression()),
+        make_pipeline(sfg.NodeFeatures(2), network("mlp", lam=0)),
         sfg.FairThresholdClassifier(search),
         search,
         network("sage", learning_rate=0.1),
