@@ -5,10 +5,12 @@ from ._base.estimator import GraphEstimator
 from ._base.network_classifier import NetworkClassifier
 from ._base.tags import GraphTags, takes_graphs
 from ._base.transformer import GraphTransformer
+from ._graph.data import GraphData
 from ._utils.params import Rule, integer, one_of, real
 
 __all__ = [
     "GraphClassifier",
+    "GraphData",
     "GraphEstimator",
     "GraphTags",
     "GraphTransformer",

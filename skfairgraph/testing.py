@@ -154,6 +154,19 @@ def _works_on_a_new_graph(estimator: Any) -> None:
 
 
 @_check
+def _gives_a_sound_graph(estimator: Any) -> None:
+    """A transformer's Graph has the same nodes, and arrays as Graph itself would make them."""
+    if is_classifier(estimator):
+        return
+    result = _fitted(estimator, _NAMED).transform(_NAMED[5:])
+    if isinstance(result, Graph):
+        assert_array_equal(result.nodes, _NAMED[5:].nodes)
+        A = result.data.A
+        is_sound = A.format == "csr" and not (result.data.with_edges(A).A != A).nnz
+        _require(is_sound, "Its edges are not canonical. Set them with data.with_edges(A).")
+
+
+@_check
 def _checks_features(estimator: Any) -> None:
     """Other columns than those of fit are refused."""
     named, unnamed = _fitted(estimator, _NAMED), _fitted(estimator)
@@ -239,16 +252,19 @@ def _ignores_other_labels(estimator: Any) -> None:
 
 @_check
 def _checks_validation(estimator: Any) -> None:
-    """``validation`` must be other nodes of the same graph, or of a copy of it."""
+    """``validation`` must be other nodes of the same graph, and their labels enter no gradient."""
     if not has_fit_parameter(estimator, "validation"):
         return
     G, others = _graph(), ~_IS_TRAINING
 
-    def fit(view: Graph) -> Any:
-        validation = view, _Y[view.nodes]
+    def fit(view: Graph, step: int = 1) -> Any:
+        validation = view, _Y[view.nodes][::step]
         return _fitted(estimator, G[_IS_TRAINING], _Y[_IS_TRAINING], validation=validation)
 
     assert_array_equal(_output(fit(pickle.loads(pickle.dumps(G[others])))), _output(fit(G[others])))
+    losses = [getattr(fit(G[others], step), "history_", {}).get("loss", []) for step in (1, -1)]
+    n_shared = min(map(len, losses))  # early stopping may end one sooner
+    assert_array_equal(losses[0][:n_shared], losses[1][:n_shared], "Its labels enter a gradient.")
     _assert_refused(lambda: fit(G[99:]), "A training node among the validation nodes")
     _assert_refused(lambda: fit(Graph(_X + 1, _A, _S)[others]), "Validation on another graph")
 

@@ -16,7 +16,7 @@ from skfairgraph.nn._sparse import Pattern, SparseMatrix
 
 N_NODES, N_FEATURES = 200, 5
 ONES = np.ones(N_FEATURES, "f4")
-UNCENTRED = {"low": -np.inf * ONES, "high": np.inf * ONES, "factor": ONES}
+UNCENTRED = {"low": -np.inf * ONES, "high": np.inf * ONES, "tail": ONES, "factor": ONES}
 UNSCALED = {**UNCENTRED, "offset": 0 * ONES, "mean": 0 * ONES}
 
 

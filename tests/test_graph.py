@@ -198,7 +198,7 @@ def test_minus_one_can_be_a_group_or_unknown():
         assert path_graph(s=unknown).groups.sizes.tolist() == [3, 3]
 
 
-@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table, pa.record_batch])
 def test_every_kind_of_data_frame_keeps_its_names(frame):
     columns = dict(zip("abc", PATH_X.T, strict=True))
     G = path_graph(frame(columns), s=frame({"s": PATH_S}))
@@ -206,6 +206,36 @@ def test_every_kind_of_data_frame_keeps_its_names(frame):
     model = FairGNNClassifier(max_epochs=1).fit(G, frame({"y": PATH_Y})["y"])
     with pytest.raises(ValueError, match="feature names"):
         model.predict((frame({name: columns[name] for name in "bac"}), PATH_EDGES))
+
+
+@pytest.mark.parametrize("names", [[7, 8, 9], [1, "b", 3], [("a", 1), ("a", 2), ("b", 1)]])
+def test_names_that_are_not_text_are_checked_too(names):
+    X = pd.DataFrame(PATH_X, columns=pd.Index(names))
+    model = FairGNNClassifier(max_epochs=1).fit(path_graph(X), PATH_Y)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(path_graph(X.iloc[:, ::-1]))
+
+
+def test_new_features_and_edges_are_checked():
+    G = path_graph(pd.DataFrame(PATH_X, columns=list("abc")))[2:]
+    changed = G.derive(
+        lambda data: data.with_edges(sparse.coo_array(np.eye(8, k=2))).with_features(-data.X)
+    )
+    assert_array_equal(changed.whole.A.toarray(), np.eye(8, k=2) + np.eye(8, k=-2))
+    assert (len(changed), changed.feature_names.tolist()) == (6, list("abc"))
+    assert G.data.with_features(PATH_X[:, :2]).feature_names is None
+    with pytest.raises(ValueError, match="2 columns and 3 names"):
+        G.data.with_features(PATH_X[:, :2], names=list("abc"))
+    with pytest.raises(ValueError, match="X has 7 and the graph has 8"):
+        G.data.with_features(PATH_X[1:])
+
+
+def test_pygs_other_forms_of_edges():
+    A = torch.eye(3).roll(1, dims=1).to_sparse()
+    for edges in ({"adj": A}, {"adj_t": A.t()}):
+        assert_array_equal(
+            Graph.from_pyg(Data(x=torch.ones(3, 1), **edges)).A.toarray(), A.to_dense()
+        )
 
 
 def test_sparse_dummies():
@@ -224,10 +254,11 @@ def test_masked_features_are_missing():
 
 def test_a_copy_of_a_memory_map_is_not_shared(tmp_path):
     np.save(tmp_path / "X.npy", PATH_X)
-    X = np.load(tmp_path / "X.npy", mmap_mode="r").astype("f4")
-    G = path_graph(X)
-    X[0, 0] = 99
-    assert G.X[0, 0] != 99
+    load = partial(np.load, tmp_path / "X.npy")
+    for X in (load(mmap_mode="r").astype("f4"), load(mmap_mode="c")):
+        G = path_graph(X)
+        X[0, 0] = 99
+        assert G.X[0, 0] != 99
 
 
 def test_only_named_edge_attributes_are_weights():

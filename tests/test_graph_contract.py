@@ -4,7 +4,9 @@ import pickle
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import pytest
 import torch
 from helpers import all_estimators, name_of, output
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.base import clone, is_classifier
@@ -20,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skfairgraph import FairGNNClassifier, Graph, OnFeatures
-from skfairgraph.base import GraphClassifier
+from skfairgraph.base import GraphClassifier, GraphTransformer, NetworkClassifier
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.exceptions import NoGroupsWarning
 from skfairgraph.metrics import best_within, fairness_scores
@@ -157,6 +160,34 @@ def test_the_check_names_a_broken_promise_and_no_other(fault):
     with pytest.raises(AssertionError, match=f"fails 1 of .*\n{fault}:"):
         check_graph_estimator(Faulty(fault))
     assert fault not in check_graph_estimator(Faulty(fault), skip=[fault])
+
+
+class OneWay(GraphTransformer):
+    def fit(self, G, y=None):
+        self.validate_graph(G, reset=True)
+        return self
+
+    def transform_graph(self, graph):
+        return graph.derive(
+            lambda data: replace(
+                data, links=replace(data.links, A=sparse.triu(data.A, format="csr"))
+            )
+        )
+
+
+class Peeking(NetworkClassifier):
+    def make_epoch(self, trainer):
+        trainer.labelled_batches = lambda: repeat(trainer.validation_batch())
+        return super().make_epoch(trainer)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [(OneWay(), "edges are not canonical"), (Peeking(max_epochs=3), "labels enter a gradient")],
+)
+def test_the_check_finds_faults_in_what_is_built_on_our_bases(estimator, message):
+    with pytest.raises(AssertionError, match=message):
+        check_graph_estimator(estimator)
 
 
 def test_the_check_refuses_an_estimator_of_arrays():

@@ -108,7 +108,7 @@ def local_encoder():
     [
         (lambda n_features, width: GraphSAGE(n_features, width, 1), "holds a lambda"),
         (local_encoder(), "would not load"),
-        (GraphSAGE(8, 4, 1), "would not load"),
+        (GraphSAGE(8, 4, 1), "is a torch module"),
     ],
     ids=["lambda", "local function", "module"],
 )
@@ -117,6 +117,20 @@ def test_a_model_that_would_not_load_keeps_the_earlier_file(encoder, message, fi
     with pytest.raises(ValueError, match=message):
         save_model(file, quick(encoder).fit(G, y), trusted=[f"{__name__}.encoder"])
     assert (file.read_bytes(), os.listdir(file.parent)) == (b"earlier", [file.name])
+
+
+def test_boolean_keys_are_kept(file):
+    model = quick(class_weight={True: 5, False: 1}).fit(G, y == 1)
+    save_model(file, model)
+    assert load_model(file).model.get_params() == model.get_params()
+
+
+def test_only_a_model_and_an_encoder_are_saved(file):
+    for arguments in (["hello"], [quick(), NodeFeatures()]):
+        with pytest.raises(ValueError, match="must be"):
+            save_model(file, *arguments)
+    with pytest.raises(OSError, match="is a folder"):
+        save_model(file.parent, quick())
 
 
 def test_a_full_disk_keeps_the_earlier_file(file, monkeypatch):

@@ -1,7 +1,7 @@
 """The trainer's parts, and its shortcuts against plain torch."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -18,11 +18,12 @@ from skfairgraph._tasks.base import Nodes
 from skfairgraph._tasks.splits import hold_out, make_folds
 from skfairgraph.base import NetworkClassifier
 from skfairgraph.datasets import make_biased_graph
+from skfairgraph.exceptions import ConstantPredictionWarning
 from skfairgraph.nn import (
     Adam,
     DecisionGaps,
-    Network,
     ProbabilityGaps,
+    RawBatch,
     Reader,
     Task,
     cross_entropy,
@@ -51,6 +52,8 @@ def test_the_tasks_loss_is_the_weighted_cross_entropy():
     logits, weights = trainer.network(batch), torch.tensor(1.0 + batch.nodes % 5).float()
     each = functional.cross_entropy(logits, torch.tensor(THREE[1][batch.nodes]), reduction="none")
     assert_close(trainer.task.loss(logits, batch), each @ weights / weights.sum())
+    changed = replace(batch, y=0 * batch.y, weights=torch.ones(300))
+    assert_close(trainer.task.loss(logits, changed), functional.cross_entropy(logits, changed.y))
 
 
 @pytest.mark.parametrize("lasso", [0, 0.3])
@@ -63,12 +66,24 @@ def test_adam_against_torch(lasso):
     reference = torch.optim.Adam(theirs.parameters(), 0.01, weight_decay=0.1)
     if lasso:
         optimiser.add_group_lasso(ours.weight, x, lasso)
-    for _ in range(30):
-        optimiser.step(ours(x).square().mean())
+
+    def loss(layer, step):  # every third step leaves the bias out
+        return (layer(x) if step % 3 else x @ layer.weight.T).square().mean()
+
+    for step in range(30):
+        optimiser.step(loss(ours, step))
         reference.zero_grad()
-        (theirs(x).square().mean() + lasso * x.std(dim=0) @ theirs.weight.norm(dim=0)).backward()
+        (loss(theirs, step) + lasso * x.std(dim=0) @ theirs.weight.norm(dim=0)).backward()
         reference.step()
     assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_graph_from_before_a_step_is_refused():
+    first, second = torch.ones(2, requires_grad=True), torch.ones(2, requires_grad=True)
+    stale = (first * second).sum()
+    Adam([first], 0.1).step(first.sum())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        stale.backward()
 
 
 def test_an_optimiser_moves_its_own_parameters_alone():
@@ -157,7 +172,7 @@ def test_the_default_penalty_against_a_plain_version_of_the_manuals_account(grap
 def test_the_penalised_loss_is_the_sum_of_its_terms(kind, encoder, n_layers):
     options = {"encoder": encoder, "n_layers": n_layers, "dropout": 0}
     fused, plain = (make_trainer(*THREE, 1 + THREE[1], **options) for _ in range(2))
-    ours = penalised_loss(fused.network, next(fused.labelled_batches()), kind(fused), 0.7)
+    ours = penalised_loss(fused, next(fused.labelled_batches()), kind(fused), 0.7)
     gaps, batch = kind(plain), next(plain.labelled_batches())
     logits = plain.network(batch)
     loss, penalty = plain.task.loss(logits, batch), gaps(logits, batch)
@@ -169,36 +184,41 @@ def test_the_penalised_loss_is_the_sum_of_its_terms(kind, encoder, n_layers):
     )
 
 
-@pytest.mark.parametrize(("encoder", "n_layers"), [("gcn", 1), ("gin", 1), ("sage", 2)])
-def test_a_perturbed_batch_is_that_of_a_fresh_aggregation(encoder, n_layers):
-    reader = Reader.fit(G.data, make_encoder(encoder, 8, 4, n_layers).plan)
-    batch, results = reader.batch(range(50), raw=True), []
-    for perturb in (batch._corrected, batch._aggregated_anew):
-        torch.manual_seed(0)
-        results.append(perturb(0.3, torch.arange(8.0)))
-    assert_close(results[0].x, results[1].x, atol=1e-3, rtol=1e-4)
-    assert (batch.perturbed(edge_drop=0.3).x != batch.aggregated().x).any()
+@pytest.mark.parametrize("encoder", ["gcn", "gin", "sage"])
+def test_dropping_edges_keeps_a_mean_a_mean(encoder):
+    torch.manual_seed(0)
+    batch = Reader.fit(G.data, make_encoder(encoder, 8, 4).plan).batch(range(300), raw=True)
+    thinned = batch.drop_edges(0.1).with_features(batch.x).drop_edges(0.1)
+    before, after = (each.blocks[0].matrix.to_scipy() for each in (batch, thinned))
+    assert after.count_nonzero() == pytest.approx(0.81 * before.nnz, rel=0.03)
+    assert after.sum() == pytest.approx(before.sum() * (0.81 if encoder == "gin" else 1), rel=0.03)
+
+
+def test_a_network_that_reads_raw_batches_gets_no_others():
+    trainer = make_trainer(G, y)
+    trainer.network.reads_raw_batches = True
+    batches = next(trainer.labelled_batches()), next(trainer.group_batches())
+    assert {type(each) for each in (*batches, trainer.validation_batch())} == {RawBatch}
 
 
 def test_a_users_model_loses_the_dropped_edges():
     torch.manual_seed(0)
     batch = Reader.fit(G.data, make_encoder(GCNConv, 8, 4).plan).batch([0], raw=True)
-    kept = batch.perturbed(edge_drop=0.3).blocks[0].matrix.to_scipy()
+    kept = batch.drop_edges(0.3).blocks[0].matrix.to_scipy()
     assert kept.nnz == pytest.approx(0.7 * G.A.nnz, rel=0.05)
     assert (kept > G.A).nnz == 0
 
 
-def test_a_subclass_of_network_is_not_bypassed():
-    class Doubled(Network):
-        def embed(self, batch):
-            return 2 * super().embed(batch)
+@pytest.mark.parametrize("parent", [NetworkClassifier, FairGNNClassifier])
+def test_no_shortcut_skips_an_authors_hook(parent):
+    class Silenced(parent):
+        def make_network(self):
+            network = super().make_network()
+            network.encoder.register_forward_hook(lambda module, inputs, output: 0 * output)
+            return network
 
-    trainer = make_trainer(G, y)
-    network, batch = (
-        Doubled(trainer.network.encoder, trainer.network.head),
-        trainer.reader.batch([1]),
-    )
-    assert_close(network(batch), network.head(2 * network.encoder(batch)))
+    with pytest.warns(ConstantPredictionWarning):
+        assert Silenced(max_epochs=2).fit(G, y).predict_proba(G)[:, 0].std() < 1e-9
 
 
 def test_a_method_in_plain_torch_trains_the_same_model():
@@ -227,14 +247,11 @@ def test_a_method_in_plain_torch_trains_the_same_model():
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Task):
-    def make_targets(self, nodes):
-        return nodes.labels[:, None]
-
     def start_head(self, head):
         head.bias.detach().fill_(self.train.labels.mean())
 
-    def loss(self, output, batch):
-        return functional.mse_loss(output, batch.targets)
+    def losses(self, output, y):
+        return (output[:, 0] - y) ** 2
 
     def make_scorer(self, nodes, gap_weight):
         return lambda output: {"score": -np.mean((output[:, 0].numpy() - nodes.labels) ** 2)}

@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 
 from skfairgraph import EDITSTransformer, FairESTTransformer, FairGNNClassifier, Graph
@@ -66,6 +67,23 @@ def test_the_edits_ignore_a_wild_node(n_groups):
 
 def test_heavy_tails_keep_their_signal():
     assert accuracy(PLAIN, with_features(np.exp(3 * G.X))) > accuracy(PLAIN, G) - 0.06
+
+
+@pytest.mark.parametrize("share", [0.25, 0.4])
+def test_a_column_of_two_scales_keeps_the_detail_of_both(share):
+    rng, model = np.random.default_rng(0), FairGNNClassifier("sage", lam=0, random_state=0)
+    is_large = rng.random(1500) < share
+    column = np.where(is_large, rng.uniform(1000, 5000, 1500), rng.uniform(0, 10, 1500))
+    graph = with_features(np.column_stack([column, G.X]))
+    for labels in (column > 3000, column > 5):
+        predicted = model.fit(graph[:700], labels[:700]).predict(graph[700:])
+        assert balanced_accuracy_score(labels[700:], predicted) > 0.9
+
+
+def test_a_wild_edge_weight_in_a_sum():
+    A, model = G.A.tolil(), clone(PLAIN).set_params(encoder="gin")
+    A[-1, -2] = 1e6
+    assert accuracy(model, Graph(G.X, A, G.s)) > accuracy(model, G) - 0.02
 
 
 def test_a_time_stamp_with_one_zero_keeps_its_detail():

@@ -90,6 +90,23 @@ def test_a_modules_own_ways_are_kept():
     assert not model.weights_["encoder.model.norm.running_mean"].any()
 
 
+def test_a_model_may_work_in_place():
+    def encoder(inplace):
+        layers = [(nn.Dropout(0.2, inplace), "x -> x"), (pyg.GCNConv(9, 4), "x, edge_index -> x")]
+        torch.manual_seed(0)
+        model = pyg.Sequential("x, edge_index", layers)
+        model.reset_parameters()
+        return model
+
+    assert_allclose(*(quick(encoder(each)).fit(G, y).predict_proba(G) for each in (True, False)))
+
+
+def test_frozen_weights_stay():
+    frozen = pyg.GCNConv(9, 4).requires_grad_(False)
+    for model in (quick(frozen), sfg.FairVGNNClassifier(frozen, epsilon=0.01, max_epochs=1)):
+        assert_array_equal(model.fit(G, y).weights_["encoder.model.lin.weight"], frozen.lin.weight)
+
+
 def test_a_ready_module_is_copied_and_never_trained():
     torch.manual_seed(0)
     module = pyg.GraphSAGE(9, 6, num_layers=2)

@@ -18,6 +18,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 
@@ -86,9 +87,22 @@ def test_a_supervised_step_is_fitted_on_the_labelled_nodes(selector, form):
     ids=["cross_val_predict", "in workers", "voting", "stacking"],
 )
 def test_a_wrapper_that_recodes_y_cannot_change_the_positive_class(run):
-    with pytest.raises(ValueError, match=r"recodes the labels \[1, 2\].*pos_label=0"):
-        run(quick(pos_label=1), y + 1)
+    for parameters in ({"pos_label": 1}, {"class_weight": {1: 10}}):
+        with pytest.raises(ValueError, match=r"recodes the labels \[1, 2\].*call them \[0\]"):
+            run(quick(**parameters), y + 1)
+    with pytest.raises(ValueError, match="labelled nodes alone"):
+        run(quick(), np.ma.array(y, mask=np.arange(600) < 100))
     assert_array_equal(run(quick(pos_label=1), 2 * y - 1), run(quick(), y))
+
+
+def test_other_ways_into_a_recoded_y():
+    search = GridSearchCV(quick(), {"pos_label": [1]}, cv=2)
+    with pytest.raises(ValueError, match="recodes the labels"):
+        cross_val_predict(search, G, y + 1, cv=2, method="predict_proba")
+    with pytest.raises(ValueError, match="recodes the labels"):
+        OneVsRestClassifier(quick(pos_label=1)).fit(G, y + 1)
+    with pytest.raises(ValueError, match="labelled nodes alone"):
+        cross_val_predict(quick(), G, np.where(G.s, y, np.nan), cv=KFold(2), method="predict_proba")
 
 
 def test_the_positive_class_holds_where_y_is_not_recoded():

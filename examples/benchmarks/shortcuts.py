@@ -10,12 +10,11 @@ from timing import seconds
 from torch import nn
 from torch.nn import functional
 
-from skfairgraph import FairGNNClassifier, GraphairTransformer, NIFTYClassifier
+from skfairgraph import FairGNNClassifier, GraphairTransformer
 from skfairgraph._methods import fair_gnn
 from skfairgraph._methods.graphair import network, training, views
-from skfairgraph._tasks import classes
 from skfairgraph._tasks.logits import Head
-from skfairgraph.nn import Adam, Network, RawBatch, _adam, _layers, _loop, _penalties, _sparse
+from skfairgraph.nn import Adam, Network, _adam, _layers, _loop, _penalties, _sparse
 
 REPEATS = 5
 
@@ -30,18 +29,18 @@ def torch_optim(self, gradients):
 
 
 def autograd_grad(loss, parameters):
-    gradients = torch.autograd.grad(loss.output, parameters, loss.gradient, materialize_grads=True)
+    gradients = torch.autograd.grad(loss.output, parameters, loss.gradient, allow_unused=True)
     return [each.contiguous() for each in gradients]
 
 
-def autograd_loss(network, batch, penalty, lam):
-    logits = network(batch)
+def autograd_loss(trainer, batch, penalty, lam):
+    logits = trainer.network(batch)
     p, is_positive = logits.t().softmax(dim=0)[1], batch.y == 1
     gaps = sum(
         abs(p[among & (batch.s == 0)].mean() - p[among & (batch.s == 1)].mean())
         for among in (True, is_positive)
     )
-    total = classes.cross_entropy(logits, batch.targets) + lam * gaps
+    total = trainer.task.loss(logits, batch) + lam * gaps
     return _adam.FusedLoss(total, torch.ones(()), dict)
 
 
@@ -87,11 +86,6 @@ def graphair(graph="medium"):
     return f"Graphair on {graph}", lambda: seconds(model.fit, lambda: [graphs.load(graph).graph], 1)
 
 
-def nifty(graph):
-    model = NIFTYClassifier(max_epochs=40, random_state=0)
-    return f"NIFTY on {graph}", lambda: fit_seconds(model, graph, repeats=1)
-
-
 def cases():
     """Each shortcut, the fit that it is timed in, and what stands in for it."""
     gcn = classifier("gcn", "Bail", penalty="train")
@@ -104,7 +98,7 @@ def cases():
     yield (
         "linear layers joined",
         classifier("gcn", "dense Credit"),
-        [(Network, "_is_plain", lambda _: False)],
+        [(Network, "forward", lambda self, batch: self.head(self.embed(batch)))],
     )
     bookkeeping = [
         (_loop, "_mode_setter", lambda network: network.train),
@@ -137,7 +131,6 @@ def cases():
         classifier("sage", "sparse", n_layers=2, max_epochs=20),
         [(_sparse.SparseMatrix, "__matmul__", torch_sparse)],
     )
-    yield "corrected views", nifty("wide"), [(RawBatch, "_corrected", RawBatch._aggregated_anew)]
     yield (
         "Bernoulli's gradient",
         graphair(),

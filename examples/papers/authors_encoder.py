@@ -32,6 +32,7 @@ class AuthorsEncoder(nn.Module):
         return SimpleConv()(x, *gcn_norm(edge_index, num_nodes=len(x), dtype=x.dtype))
 
     def forward(self, x, edge_index):
-        if x not in self.aggregated:  # tensors hash by identity
-            self.aggregated[x] = self.aggregate(x, edge_index)
-        return self.layers(self.aggregated[x])
+        # Each version of the graph has its own edge_index, and tensors hash by identity.
+        if edge_index not in self.aggregated:
+            self.aggregated[edge_index] = self.aggregate(x, edge_index)
+        return self.layers(self.aggregated[edge_index])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._compose.recoding import refuse_recoded_pos_label
+from .._compose.recoding import refuse_harmful_recoding
 from .._graph import as_graph, is_plain
 from .._graph.categories import read_weights
 from ..exceptions import ConstantPredictionWarning
@@ -70,6 +70,10 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
             stacklevel=3,
         )
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        refuse_harmful_recoding(self)
+
     def __sklearn_clone__(self) -> Any:
-        refuse_recoded_pos_label(getattr(self, "pos_label", None))
+        refuse_harmful_recoding(self)  # a fit in a worker cannot see its callers, and this can
         return super().__sklearn_clone__()

@@ -12,7 +12,7 @@ from .._utils.params import NONE, POSITIVE, SEED, VERBOSE, Rules, integer, one_o
 from .._utils.seeds import draw_seed
 from ..nn import Epoch, Network, Reader, Schedule, Task, Trainer, Validate, make_encoder, train
 from ..nn._encoders import ENCODER
-from ..nn._runtime import DEVICE, choose_device, export_weights, restored, seeded
+from ..nn._runtime import DEVICE, choose_device, export_weights, named_tensors, restored, seeded
 from ..nn._trainer import BATCH_SIZE
 from .estimator import GraphEstimator
 
@@ -85,7 +85,7 @@ class NetworkEstimator(GraphEstimator):
     def make_validation(self, trainer: Trainer) -> Validate:
         """A function that scores the network after each epoch. The best ``"score"`` is kept."""
         network, gap_weight = trainer.network, self.gap_weight * self.needs_groups()
-        batch = trainer.validation_batch(raw=network.reads_raw_batches)
+        batch = trainer.validation_batch()
         score = trainer.task.make_scorer(trainer.validation_nodes, gap_weight)
         return lambda: score(network(batch))
 
@@ -125,9 +125,15 @@ class NetworkEstimator(GraphEstimator):
                 device=device,
                 rng=np.random.default_rng(self.seed_),
             )
+            built, epoch = named_tensors(trainer.network).keys(), self.make_epoch(trainer)
+            if changed := named_tensors(trainer.network).keys() ^ built:
+                raise ValueError(
+                    f"make_epoch changed which weights the network has, such as {min(changed)!r}, "
+                    "so it could not be rebuilt to predict. Do that in make_network."
+                )
             self.history_, self.best_epoch_ = train(
                 trainer.network,
-                self.make_epoch(trainer),
+                epoch,
                 self.make_schedule(trainer),
                 validate=self.make_validation(trainer),
                 name=type(self).__name__,

@@ -55,14 +55,13 @@ class GraphTransformer(_GraphOutput, OneToOneFeatureMixin, _ArrayOutput, GraphEs
 
     Examples
     --------
-    >>> from dataclasses import replace
     >>> from skfairgraph.base import GraphTransformer
     >>> class Doubler(GraphTransformer):
     ...     def fit(self, G, y=None):
     ...         self.validate_graph(G, reset=True)
     ...         return self
     ...     def transform_graph(self, graph):
-    ...         return graph.derive(lambda data: replace(data, X=2 * data.X))
+    ...         return graph.derive(lambda data: data.with_features(2 * data.X))
     >>> Doubler().fit_transform(([[1], [2], [3]], [(0, 1)], list("aab"))).X.ravel().tolist()
     [2.0, 4.0, 6.0]
     """

@@ -32,9 +32,10 @@ def _add_trust(command: Any) -> None:
     command.add_argument(
         "--trusted",
         metavar="TYPE",
-        action="append",
+        action="extend",
+        nargs="+",
         default=[],
-        help="a further type that the model file may build, by its full name; may be repeated",
+        help="further types that the model file may build, by their full names",
     )
 
 

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-import narwhals
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -28,8 +27,7 @@ def from_foreign(value: Any) -> Any:
     torch = sys.modules.get("torch")  # whoever holds a tensor has imported torch already
     if torch is not None and isinstance(value, torch.Tensor):
         return _from_tensor(value, torch)
-    frame = narwhals.from_native(value, eager_only=True, allow_series=True, pass_through=True)
-    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame | narwhals.Series) else value
+    return value.to_pandas() if hasattr(type(value), "to_pandas") else value  # polars, Arrow, cuDF
 
 
 def _from_tensor(value: Any, torch: Any) -> Any:

@@ -30,7 +30,7 @@ def read_pyg(data: Any, sensitive: Any, weight: str | None) -> tuple[Any, Any, A
         sensitive = getattr(data, sensitive or "s", None)
     if data.edge_index is None:
         transposed = from_foreign(getattr(data, "adj_t", None))
-        return data.x, None if transposed is None else transposed.T, sensitive
+        return data.x, getattr(data, "adj", None) if transposed is None else transposed.T, sensitive
     weight = weight or "edge_weight"
     _name_unused(set(data.edge_attrs()) - {"edge_index", weight}, "from_pyg")
     ends, weights = from_foreign(data.edge_index), from_foreign(getattr(data, weight, None))

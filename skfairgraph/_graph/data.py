@@ -1,14 +1,16 @@
 """The checked arrays of a whole graph, which all of its views share."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from .arrays import buffers, freeze
+from .adjacency import read_adjacency
+from .arrays import buffers, freeze, from_foreign
 from .cache import Cache
-from .categories import Categories
+from .categories import Categories, check_length
+from .features import column_names, read_features
 
 
 class Origin:
@@ -63,7 +65,26 @@ class Links:
 
 @dataclass(frozen=True, eq=False)
 class GraphData:
-    """One version of a whole graph. ``dataclasses.replace`` derives one with an empty cache."""
+    """The checked arrays of one version of a whole graph, which is what ``G.data`` holds.
+
+    Attributes
+    ----------
+    X : ndarray or CSR array
+        The features of all nodes.
+    A : CSR array
+        The edges.
+    groups
+        The integer ``codes`` (-1 where unknown) and the ``names`` of the groups, or None.
+    cache
+        ``cache.get(key, compute)`` keeps a result for as long as this version lives.
+
+    Examples
+    --------
+    >>> from skfairgraph import Graph
+    >>> G = Graph([[0], [1], [2]], [(0, 1)])
+    >>> G.derive(lambda data: data.with_edges([(0, 1), (1, 2), (2, 0)]))
+    Graph(3 nodes, 1 features, 3 edges, no groups)
+    """
 
     X: Any
     links: Links
@@ -76,6 +97,11 @@ class GraphData:
     cache: Cache = field(default_factory=Cache, init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if self.feature_names is not None and len(self.feature_names) != self.X.shape[1]:
+            raise ValueError(
+                f"X has {self.X.shape[1]} columns and {len(self.feature_names)} names. To change "
+                "the columns, use data.with_features(X, names)."
+            )
         for array in self._arrays():
             freeze(array)
 
@@ -99,6 +125,29 @@ class GraphData:
     def _arrays(self) -> list[np.ndarray]:
         codes = [] if self.groups is None else [self.groups.codes]
         return [*buffers(self.X), *buffers(self.links.A), *codes]
+
+    @property
+    def A(self) -> Any:
+        return self.links.A
+
+    def with_features(self, X: Any, names: Any = None) -> "GraphData":
+        """The same graph with other features, which are checked as in ``Graph``.
+
+        The columns are called ``names``, or as in X if it is a data frame. Otherwise they keep
+        their names if their number is the same.
+        """
+        X = from_foreign(X)
+        features, names = read_features(X), column_names(X) if names is None else names
+        check_length("X", features.shape[0], "the graph", self.n_nodes)
+        if names is None and features.shape == self.X.shape:
+            names = self.feature_names
+        names = None if names is None else np.array(names, dtype=object)
+        return replace(self, X=features, feature_names=names)
+
+    def with_edges(self, A: Any) -> "GraphData":
+        """The same graph with other edges, in any form that ``Graph`` takes."""
+        directed = self.links.directed
+        return replace(self, links=Links(read_adjacency(A, self.n_nodes, None, directed), directed))
 
     @property
     def n_nodes(self) -> int:

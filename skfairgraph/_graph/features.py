@@ -15,8 +15,9 @@ def read_features(X: Any) -> Any:
     X = from_foreign(X)
     if isinstance(X, pd.DataFrame):
         X = _without_sparse_columns(_numeric_frame(X))
-    # A copy of a memory map, as from astype, is of the same class and has no file.
-    on_disk = isinstance(X, np.memmap) and X.filename is not None
+    # A copy of a memory map, as from astype, is of the same class and has no file. Writes to
+    # a map in the mode "c" never reach its file.
+    on_disk = isinstance(X, np.memmap) and X.filename is not None and X.mode != "c"
     X = check_array(
         X,
         accept_sparse="csr",
@@ -68,10 +69,10 @@ def _entries(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def column_names(X: Any) -> np.ndarray | None:
-    """A pandas frame's column names, where they are all text as scikit-learn requires."""
-    if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
-        return freeze(np.array(X.columns, dtype=object))
-    return None
+    """A pandas frame's column names, as text. Its default ones, 0, 1, …, are no names."""
+    if not isinstance(X, pd.DataFrame) or X.columns.tolist() == list(range(X.shape[1])):
+        return None
+    return freeze(np.array([str(name) for name in X.columns], dtype=object))
 
 
 def row_ids(X: Any) -> np.ndarray | None:

@@ -74,11 +74,10 @@ def follow_groups(
     """
     columns, moved = np.concatenate([reflected, copied]), np.flatnonzero(groups.codes != after)
     block = dense(X[:, columns])
-    fences = find_fences(block)
     if len(groups.names) == 2:
-        values = np.add(*usual_range(block, fences)) - block[moved]
+        values = np.add(*usual_range(block)) - block[moved]
     else:
-        means = group_means(soften(block, fences), groups)
+        means = group_means(soften(block, find_fences(block)), groups)
         values = block[moved] + means[after[moved]] - means[groups.codes[moved]]
     codes, members = np.unique(groups.codes, return_index=True)
     values[:, len(reflected) :] = block[members[codes.searchsorted(after[moved])], len(reflected) :]

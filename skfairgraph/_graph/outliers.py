@@ -9,13 +9,18 @@ from .arrays import dense, is_wide_and_sparse
 
 _SPREADS = 4  # from the median to a fence; 2.7 standard deviations of a normal column
 _SAMPLED_ROWS = 4096  # enough to place a median within a few per cent of the spread
+_MOST_WILD = 0.05  # more values than this share far out are part of a column's range
 
 
 class Fences(NamedTuple):
-    """The ends of each column's usual range. They are infinite for a constant column."""
+    """The ends of each column's usual range. They are infinite for a constant column.
+
+    ``tail`` is how far beyond a fence the values there typically lie.
+    """
 
     low: np.ndarray
     high: np.ndarray
+    tail: np.ndarray
 
     @property
     def reach(self) -> np.ndarray:
@@ -36,49 +41,64 @@ def medians_and_spreads(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Distances of zero are left out, or a column that is mostly zeros would have no spread.
     """
-    columns, n_rows = np.sort(np.ascontiguousarray(sample.T)), len(sample)
-    medians = columns[:, (n_rows - 1) // 2]
-    distances = np.sort(np.abs(columns - medians[:, None]))
-    n_zeros = np.minimum((distances == 0).sum(axis=1), n_rows - 1)
-    places = n_zeros + (n_rows - 1 - n_zeros) // 2
-    return medians, distances[np.arange(len(columns)), places]
+    medians = np.sort(np.ascontiguousarray(sample.T))[:, (len(sample) - 1) // 2]
+    return medians, _medians_of_positive(np.abs(sample - medians))
 
 
 def find_fences(X: Any) -> Fences:
     """The fences of X's columns. Those of wide sparse X are about zero."""
     if is_wide_and_sparse(X):
-        medians, spreads = np.zeros(X.shape[1], np.float32), _spreads_about_zero(X)
+        medians, distances = np.zeros(X.shape[1], np.float32), abs(X).astype(np.float32)
+        spreads = _medians_of_positive(distances)
     else:
-        medians, spreads = medians_and_spreads(sample_rows(X))
-    distances = np.where(spreads > 0, _SPREADS * spreads, np.inf)
-    return Fences(medians - distances, medians + distances)
+        sample = sample_rows(X)
+        medians, spreads = medians_and_spreads(sample)
+        distances = np.abs(sample - medians)
+    radii = np.where(spreads > 0, _SPREADS * spreads, np.inf)
+    if sparse.issparse(distances):
+        distances.data -= radii[distances.indices]
+    else:
+        distances -= radii
+    tail = np.maximum(radii, _medians_of_positive(distances))
+    return Fences(medians - radii, medians + radii, tail)
 
 
-def _spreads_about_zero(X: Any) -> np.ndarray:
-    sizes = np.abs(X.data).astype(np.float32)
-    columns, sizes = X.indices[sizes > 0], sizes[sizes > 0]
+def _medians_of_positive(X: Any) -> np.ndarray:
+    """The median of each column's positive values, or 0. A sparse X must be float32."""
+    if not sparse.issparse(X):
+        columns = np.sort(np.maximum(X.T, 0, order="C"))
+        last, n_positive = len(X) - 1, (columns > 0).sum(axis=1)
+        return columns[np.arange(len(columns)), last - n_positive // 2]
+    columns, values = X.indices[X.data > 0], X.data[X.data > 0]
     # Positive floats sort as their bits do, so one sort orders the entries by column and by size.
-    keys = np.sort(columns.astype(np.int64) << 32 | sizes.view(np.int32))
+    keys = np.sort(columns.astype(np.int64) << 32 | values.view(np.int32))
     counts = np.bincount(columns, minlength=X.shape[1])
-    places = counts.cumsum() - counts + (counts - 1) // 2
-    spreads = np.zeros(X.shape[1], dtype=np.float32)
-    spreads[counts > 0] = keys[places[counts > 0]].astype(np.int32).view(np.float32)
-    return spreads
+    places = counts.cumsum() - 1 - counts // 2
+    medians = np.zeros(X.shape[1], dtype=np.float32)
+    medians[counts > 0] = keys[places[counts > 0]].astype(np.int32).view(np.float32)
+    return medians
 
 
 def soften(X: Any, fences: Fences) -> Any:
-    """X with the values beyond the fences pulled to within ``reach`` of them, in the same order."""
+    """X with the values beyond the fences pulled to within ``reach`` of them, in the same order.
+
+    A typical one lands halfway, so a second cluster far from the first keeps its own detail.
+    """
     if sparse.issparse(X):
-        values = soften(X.data, Fences(fences.low[X.indices], fences.high[X.indices]))
+        values = soften(X.data, Fences(*(each[X.indices] for each in fences)))
         return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
     softened = np.minimum(np.maximum(X, fences.low), fences.high)
     beyond = np.unravel_index(np.flatnonzero(softened != X), X.shape)
-    excess, reach = (X[beyond] - softened[beyond]).astype(float), fences.reach[beyond[-1]]
-    softened[beyond] += excess / (1 + np.abs(excess) / reach)
+    excess, columns = (X[beyond] - softened[beyond]).astype(float), beyond[-1]
+    softened[beyond] += fences.reach[columns] * excess / (fences.tail[columns] + np.abs(excess))
     return softened
 
 
-def usual_range(X: np.ndarray, fences: Fences) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest value of each column, leaving out those beyond ``reach``."""
-    is_usual = (fences.low - fences.reach <= X) & (fences.high + fences.reach >= X)
+def usual_range(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each column, leaving out a few that are far out."""
+    sample = sample_rows(X)
+    medians, spreads = medians_and_spreads(sample)
+    bulk = np.quantile(np.abs(sample - medians), 1 - _MOST_WILD, axis=0, method="lower")
+    limits = np.where(spreads > 0, 2 * np.maximum(_SPREADS * spreads, bulk), np.inf)
+    is_usual = np.abs(X - medians) <= limits
     return X.min(0, where=is_usual, initial=np.inf), X.max(0, where=is_usual, initial=-np.inf)

@@ -20,9 +20,9 @@ def _from_1_to_2(estimator: Any) -> None:
     # Format 1 softened no values, which is the same as having its fences at infinity.
     infinite = np.full(state.get("n_features_in_", 0), np.inf, dtype=np.float32)
     if "scaling_" in state:
-        estimator.scaling_.update(low=-infinite, high=infinite)
+        estimator.scaling_.update(low=-infinite, high=infinite, tail=infinite)
     if "dropped_columns_" in state:
-        estimator.fences_ = np.stack([-infinite, infinite])
+        estimator.fences_ = np.stack([-infinite, infinite, infinite])
     if "best_epoch_" in state:  # network classifiers were rebuilt from this seed
         estimator.seed_ = 0
     if "history_" in state and "gaps_in_sample_" not in state:

@@ -14,6 +14,7 @@ from sklearn.utils import Bunch
 
 import skfairgraph
 
+from .._compose.wrapped import estimators_within
 from .._utils.files import replacing
 from .migrations import migrate
 from .tables.encoder import ColumnEncoder
@@ -22,6 +23,7 @@ FORMAT_VERSION = 2
 FILE_NAME = "model.skops"
 
 _SCHEMA = "schema.json"  # the member of a skops archive that names every type
+_BOOLEAN_TYPES = {("builtins", "bool"), ("numpy", "bool"), ("numpy", "bool_")}
 _PLAIN_TYPES = {"numpy.dtype", "torch.device"}
 # skops would write these without their values.
 _TENSOR_TYPES = ("torch.Tensor", "torch.nn.parameter.")
@@ -66,6 +68,11 @@ def save_model(
     [1, 1]
     """
     names = _full_names(trusted)
+    if not list(estimators_within(model)):
+        raise ValueError(f"model must be an estimator. Got {model!r:.80}.")
+    if not isinstance(encoder, ColumnEncoder | None):
+        raise ValueError(f"encoder must be the one that read_graph returned. Got {encoder!r:.80}.")
+    _refuse_torch_modules(model)
     recipe = None if encoder is None else asdict(encoder)
     content = {"format_version": FORMAT_VERSION, "model": model, "encoder": recipe}
     try:
@@ -77,8 +84,8 @@ def save_model(
             skops.io.loads(data, trusted=needed)
     except Exception as error:  # other libraries' objects can fail in any way
         raise ValueError(
-            f"This model cannot be saved, because the file would not load: {error} "
-            "pickle can save more, and runs code when it loads."
+            f"This model cannot be saved, because the file would not load ({error}). A class or a "
+            "function in it must be defined at the top level of a module."
         ) from error
     if unknown:
         raise ValueError(
@@ -148,7 +155,7 @@ def _load(data: bytes, trusted: set[str]) -> Bunch:
     if unknown := _not_trusted(needed, trusted):
         raise _Refusal(
             f"holds types that are not safe to load: {unknown}. If you know them and trust the "
-            "file, list them as trusted."
+            "file, pass them as trusted=[...], or after --trusted on the command line."
         )
     content = skops.io.loads(data, trusted=needed)
     migrate(content["model"], version)
@@ -160,7 +167,7 @@ def _unpack(data: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
     """An archive's schema, with our types under their public names, and its other members."""
     with ZipFile(BytesIO(data)) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    return json.loads(members.pop(_SCHEMA), object_hook=_named_publicly), members
+    return json.loads(members.pop(_SCHEMA), object_hook=_mended), members
 
 
 def _pack(schema: dict[str, Any], members: dict[str, bytes], compression: int) -> bytes:
@@ -169,6 +176,28 @@ def _pack(schema: dict[str, Any], members: dict[str, bytes], compression: int) -
         for name, content in {**members, _SCHEMA: json.dumps(schema).encode()}.items():
             archive.writestr(name, content)
     return buffer.getvalue()
+
+
+def _mended(node: dict[str, Any]) -> dict[str, Any]:
+    """A node of the schema, as skops can load it whatever has moved."""
+    if node.get("__loader__") == "DictNode":
+        _number_boolean_keys(node)
+    return _named_publicly(node)
+
+
+def _number_boolean_keys(node: dict[str, Any]) -> None:
+    """skops would read the key False, as in a ``class_weight``, as True. 0 is the same key."""
+    kinds, items = node["key_types"]["content"], list(node["content"].items())
+    for place, (key, value) in enumerate(items):
+        if (kinds[place]["__module__"], kinds[place]["__class__"]) in _BOOLEAN_TYPES:
+            kinds[place] = {
+                **kinds[place],
+                "__module__": "builtins",
+                "__class__": "int",
+                "__id__": None,
+            }
+            items[place] = str(int(key == "true")), value
+    node["content"] = dict(items)
 
 
 def _named_publicly(node: dict[str, Any]) -> dict[str, Any]:
@@ -192,20 +221,25 @@ def _is_ours(full_name: str) -> bool:
     return module == "skfairgraph.metrics" and name in skfairgraph.metrics.__all__
 
 
+def _refuse_torch_modules(model: Any) -> None:
+    for estimator in estimators_within(model):
+        for name, value in vars(estimator).items():
+            if hasattr(type(value), "state_dict"):
+                raise ValueError(
+                    f"The {name} of {type(estimator).__name__} is a torch module, which a model "
+                    "file cannot hold. As an encoder, pass its class or a functools.partial of "
+                    "that. Or use pickle, which runs code when it loads."
+                )
+
+
 def _refuse_unsaveable(needed: list[str]) -> None:
+    """Name what no list of trusted types could make loadable."""
     for name in needed:
-        if name.startswith(_TENSOR_TYPES):
-            raise ValueError(
-                "it holds a torch module. As an encoder, pass the model's class or a "
-                "functools.partial of it."
-            )
         if name.endswith(".<lambda>"):
-            raise ValueError(
-                "it holds a lambda. Use a class, a functools.partial, or a function at the top "
-                "level of a module."
-            )
-        if name.startswith("skfairgraph.") and not _is_ours(name):
-            raise ValueError(f"it holds a {name}, which is no part of a model.")
+            raise ValueError("it holds a lambda, where a functools.partial may do")
+        is_private = name.startswith("skfairgraph.") and not _is_ours(name)
+        if is_private or name.startswith(_TENSOR_TYPES):
+            raise ValueError(f"it holds a {name}")
 
 
 def _full_names(trusted: Iterable[Any]) -> set[str]:

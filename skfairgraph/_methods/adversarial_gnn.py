@@ -128,6 +128,7 @@ class AdversarialGNNClassifier(NetworkClassifier):
         """Each node's group, with a second GNN's probabilities where it is unknown."""
         task = trainer.task
         graph, groups = task.graph.observed.derive(lambda _: task.edited), task.edited.groups
+        assert groups is not None
         memberships, known = one_hot(groups.codes, task.n_groups), groups.known
         if not known.all():
             seed = int(trainer.rng.integers(2**31))

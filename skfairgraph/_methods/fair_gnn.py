@@ -7,7 +7,16 @@ import numpy as np
 
 from .._utils.params import Rules
 from ..base import NetworkClassifier, integer, one_of, real
-from ..nn import DecisionGaps, Epoch, ProbabilityGaps, Schedule, Task, Trainer, penalised_loss
+from ..nn import (
+    DecisionGaps,
+    Epoch,
+    Network,
+    ProbabilityGaps,
+    Schedule,
+    Task,
+    Trainer,
+    penalised_loss,
+)
 
 # The default penalty needs time to close the gaps before an epoch can be the checkpoint. Few labels
 # soon overfit, so that time is one update for every four labels, and from 30 to 100 updates.
@@ -166,6 +175,11 @@ class FairGNNClassifier(NetworkClassifier):
         updates = int(np.clip(len(task.train) / _LABELS_AN_UPDATE, *_SETTLING_UPDATES))
         return min(updates // self.updates_per_epoch, self.max_epochs // 2)
 
+    def make_network(self) -> Network:
+        network = super().make_network()
+        network.joins_linear_layers = type(self) is FairGNNClassifier  # a subclass may add hooks
+        return network
+
     def make_schedule(self, trainer: Trainer) -> Schedule:
         averages = self._is_penalised(trainer.task) and self.penalty == "graph"
         return Schedule(
@@ -190,7 +204,7 @@ class FairGNNClassifier(NetworkClassifier):
         def epoch(number: int) -> dict[str, Any]:
             lam = self.lam * min(1, (number + 1) / rising_epochs)
             for batch in islice(batches, self.updates_per_epoch):
-                loss = penalised_loss(network, batch, penalty, lam)
+                loss = penalised_loss(trainer, batch, penalty, lam)
                 optimiser.step(loss)
             return loss.terms()
 

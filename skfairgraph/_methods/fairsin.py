@@ -172,7 +172,8 @@ class FairSINClassifier(NetworkClassifier):
         return network
 
     def make_epoch(self, trainer: Trainer) -> Epoch:
-        network, task, raw = trainer.network, trainer.task, self._has_estimator()
+        network: Any = trainer.network
+        task, raw = trainer.task, self._has_estimator()
         if self.variant == "G" and self.delta != 0 and not network.encoder.uses_edge_weights():
             raise ValueError(
                 "variant='G' works through the weights of the edges, and this encoder ignores "
@@ -210,7 +211,7 @@ class FairSINClassifier(NetworkClassifier):
 
     def _estimator_epoch(self, trainer: Trainer, optimiser: Adam) -> Epoch | None:
         """M's share of an epoch, or None where M is fitted here and now, or cannot be."""
-        reader, estimator = trainer.reader, trainer.network.estimator
+        reader, estimator = trainer.reader, trainer.network.get_submodule("estimator")
         if reader.data.groups is None:
             return None
         x = reader.features

@@ -1,7 +1,7 @@
 """FairVGNN: learned feature masks against a discriminator, and clamped weights."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -155,7 +155,8 @@ class FairVGNNClassifier(NetworkClassifier):
         return MaskedNetwork(super().make_network(), self.n_features_in_, self.n_masks)
 
     def make_epoch(self, trainer: Trainer) -> Epoch:
-        network, task, labelled = trainer.network, trainer.task, trainer.labelled_batches()
+        network, task = cast(MaskedNetwork, trainer.network), trainer.task
+        labelled = trainer.labelled_batches()
         for_encoder, for_head, for_masks = map(
             trainer.optimiser, (network.encoder, network.head, network.mask_logits)
         )
@@ -177,7 +178,8 @@ class FairVGNNClassifier(NetworkClassifier):
         def classifier_step(masks: Tensor) -> Tensor:
             batch = next(labelled)
             logits = network.head(network.embed_each(batch, masks))
-            loss = task.loss(logits, replace(batch, targets=batch.targets.repeat(len(masks), 1)))
+            y, weights = batch.y.repeat(len(masks)), batch.weights.repeat(len(masks))
+            loss = task.loss(logits, replace(batch, y=y, weights=weights))
             for_encoder.step(loss, for_head)
             return loss
 
@@ -208,7 +210,8 @@ class FairVGNNClassifier(NetworkClassifier):
     def _clamp(self, network: MaskedNetwork, input_weights: list[Tensor], masks: Tensor) -> None:
         limits = self.epsilon * network.widen(masks.mean(dim=0))
         for weights in input_weights:
-            weights.clamp_(-limits, limits)
+            if weights.requires_grad:  # a user's frozen layer stays as it is
+                weights.clamp_(-limits, limits)
         if self.head_clamp is not None:
             for weights in network.head.parameters():
                 weights.clamp_(-self.head_clamp, self.head_clamp)

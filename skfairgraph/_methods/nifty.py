@@ -131,7 +131,8 @@ class NIFTYClassifier(NetworkClassifier):
         return Schedule(self.max_epochs, self.patience, min(_SETTLING_EPOCHS, self.max_epochs // 2))
 
     def make_epoch(self, trainer: Trainer) -> Epoch:
-        network, batches = trainer.network, trainer.labelled_batches(raw=True)
+        network: Any = trainer.network
+        batches = trainer.labelled_batches(raw=True)
         for_agreement = trainer.optimiser(network.encoder, network.projector, network.predictor)
         for_labels = trainer.optimiser(network.encoder, network.head)
         sampler = self._view_sampler(trainer.reader)
@@ -192,7 +193,7 @@ class ViewSampler:
 
     def _noisy(self, batch: RawBatch) -> Batch:
         shift = torch.bernoulli(self.shift_chances) * torch.randn((), device=batch.x.device)
-        return batch.perturbed(edge_drop=self.edge_drop, shift=shift)
+        return batch.with_features(batch.x + shift).drop_edges(self.edge_drop).aggregated()
 
 
 def _counterfactual_moves(reader: Reader, copies: np.ndarray, shift_proxies: bool) -> list[Any]:

@@ -22,7 +22,8 @@ from ..exceptions import GapNotMetWarning
 from ..metrics._outcomes import chosen_pos_label
 from . import thresholds
 
-_LEAST_WINDOW = 0.004  # a little over the steps of the search
+# Rates are searched in steps of 0.0025, so a narrower window could hold no threshold at all.
+_LEAST_WINDOW = 0.004
 
 
 class FairThresholdClassifier(MetaEstimatorMixin, GraphClassifier):

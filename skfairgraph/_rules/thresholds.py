@@ -76,7 +76,8 @@ def _calibrate(
         return np.clip(scores, 1e-6, 1 - 1e-6)
     log_odds = logit(np.clip(scores, 1e-6, 1 - 1e-6))
     columns = [log_odds, logit(rankdata(scores) / (len(scores) + 1))]
-    columns = [3 * each / (each.std() + 1e-12) for each in columns]  # wide, so the L2 term is weak
+    # Large inputs need small weights, so the regression's L2 penalty hardly shrinks them.
+    columns = [3 * each / (each.std() + 1e-12) for each in columns]
     inputs = np.column_stack([*columns, groups[:, None] == np.unique(groups)])
     model = LogisticRegression(max_iter=1000).fit(
         inputs[rows], is_positive, weights / weights.mean()

@@ -40,8 +40,7 @@ class Nodes:
 class Task(ABC):
     """What a network is trained to predict. A method reads it as ``trainer.task``.
 
-    A classifier's task also has ``classes``, and ``positive``: the position among them of the
-    class that the gaps are about, or None where they are about each.
+    That of a classifier is a :class:`Classification`.
 
     Attributes
     ----------
@@ -62,16 +61,18 @@ class Task(ABC):
     is_split_by_user: bool
 
     @abstractmethod
-    def make_targets(self, nodes: Nodes) -> np.ndarray:
-        """What :meth:`loss` compares these nodes' outputs with, as ``batch.targets``."""
-
-    @abstractmethod
     def start_head(self, head: nn.Module) -> None:
         """Set a new head to the best prediction that ignores the features."""
 
     @abstractmethod
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        """The loss of each node, given the network's output and the labels."""
+
     def loss(self, output: Tensor, batch: "Batch") -> Tensor:
-        """The weighted mean loss of the network's output for a batch of labelled nodes."""
+        """The mean of the :meth:`losses` for ``batch.y``, each times its ``batch.weights``."""
+        if batch.y is None:
+            raise ValueError("This batch has no labels. Take it from trainer.labelled_batches().")
+        return self.losses(output, batch.y).dot(batch.weights) / len(output)
 
     @abstractmethod
     def make_scorer(self, nodes: Nodes, gap_weight: float) -> Callable[[Tensor], dict[str, float]]:

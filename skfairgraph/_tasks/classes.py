@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +12,6 @@ from torch import Tensor
 
 from ..metrics._confusion import Confusion, defined_sum, roc_auc
 from .base import Nodes, Task
-from .logits import cross_entropy, one_hot
-
-if TYPE_CHECKING:
-    from ..nn import Batch
 
 # The validation nodes' class shares start from this many imagined nodes in the training shares,
 # so that a handful of them cannot move the priors far.
@@ -24,14 +20,24 @@ _PRIOR_NODES = 10
 
 @dataclass(frozen=True, eq=False)
 class Classification(Task):
-    """A task whose labels are positions in ``classes``, and whose outputs are logits."""
+    """A task whose labels are positions in ``classes``, and whose outputs are logits.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The class labels.
+    positive : int or None
+        The position of the class that the gaps are about, or None where they are about each.
+
+    Examples
+    --------
+    >>> trainer.task.classes.tolist(), trainer.task.positive
+    ([0, 1], 1)
+    """
 
     classes: np.ndarray
-    positive: int | None  # None where every class is judged
+    positive: int | None
     balances_classes: bool = False
-
-    def make_targets(self, nodes: Nodes) -> np.ndarray:
-        return one_hot(nodes.labels, len(self.classes)) * nodes.weights[:, None]
 
     def start_head(self, head: Any) -> None:
         totals = np.bincount(self.train.labels, self.train.weights, minlength=len(self.classes))
@@ -39,8 +45,9 @@ class Classification(Task):
         if getattr(head, "bias", None) is not None:
             head.bias.detach().copy_(torch.from_numpy(logs - logs.mean()))
 
-    def loss(self, output: Tensor, batch: "Batch") -> Tensor:
-        return cross_entropy(output, batch.targets)
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        """Each node's cross-entropy."""
+        return -output.t().log_softmax(dim=0).gather(0, y.unsqueeze(0)).squeeze(0)
 
     def make_scorer(self, nodes: Nodes, gap_weight: float) -> Callable[[Tensor], dict[str, float]]:
         """The FairEST paper's checkpoint score: ACC + AUC + F1 − ΔSP − ΔEO."""

@@ -5,6 +5,7 @@ In the examples, ``trainer`` is the argument of
 """
 
 from .._tasks.base import Task
+from .._tasks.classes import Classification
 from .._tasks.logits import cross_entropy, softmax
 from ._adam import Adam
 from ._adversary import Adversary
@@ -25,6 +26,7 @@ __all__ = [
     "Adam",
     "Adversary",
     "Batch",
+    "Classification",
     "DecisionGaps",
     "Network",
     "ProbabilityGaps",

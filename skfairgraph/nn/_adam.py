@@ -4,10 +4,12 @@ This is the only module that uses private names of torch. A test holds it to ``t
 """
 
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import increment_version
 
 from ._sparse import SparseProduct
 
@@ -51,12 +53,14 @@ class Adam:
         self.learning_rate, self.weight_decay = float(learning_rate), float(weight_decay)
         for each in self.parameters:
             each.data = each.data.contiguous()  # the kernel ignores strides
-        self._weights = [each.data for each in self.parameters]
+        self._weights = [each.detach() for each in self.parameters]
         self._means = [torch.zeros_like(each) for each in self._weights]
         self._squares = [torch.zeros_like(each) for each in self._weights]
         device = self._weights[0].device if self._weights else None
-        self._n_steps, self._one = torch.zeros((), device=device), torch.ones((), device=device)
-        self._last_gradients: list[Tensor] = []
+        self._all_steps = torch.zeros(len(self._weights), device=device)
+        self._steps = list(self._all_steps)  # views, so that one addition counts for all
+        self._one = torch.ones((), device=device)
+        self._last_gradients: list[Any] = []
         self._lassos: list[tuple[int, Tensor, Tensor]] = []
 
     def add_group_lasso(self, weight: Tensor, inputs: Any, strength: float) -> None:
@@ -83,28 +87,43 @@ class Adam:
         gradients = _gradients(loss, parameters)
         if carry_over is not None:
             carried = dict(zip(carry_over.parameters, carry_over._last_gradients, strict=True))
-            pairs = zip(parameters, gradients, strict=True)
-            gradients = [gradient + carried.get(each, 0) for each, gradient in pairs]
+            pairs = [
+                (gradient, carried.get(each))
+                for each, gradient in zip(parameters, gradients, strict=True)
+            ]
+            gradients = [
+                new if old is None else old if new is None else new + old for new, old in pairs
+            ]
         for optimiser in (self, *others):
             if count := len(optimiser.parameters):
                 optimiser._apply(gradients[:count])
                 del gradients[:count]
 
-    def _apply(self, gradients: list[Tensor]) -> None:
+    def _apply(self, gradients: list[Any]) -> None:
         self._last_gradients = gradients
         for place, inverse_strengths, tiny in self._lassos:
-            weight = self._weights[place]
-            norms = torch.linalg.vector_norm(weight, dim=0)
-            gradients[place] = gradients[place].addcdiv(
-                weight, tiny.addcmul(norms, inverse_strengths)
+            weight, gradient = self._weights[place], gradients[place]
+            lengths = tiny.addcmul(torch.linalg.vector_norm(weight, dim=0), inverse_strengths)
+            gradients[place] = (
+                weight / lengths if gradient is None else gradient.addcdiv(weight, lengths)
             )
+        state = [self._weights, gradients, self._means, self._squares, self._steps]
+        is_used = [each is not None for each in gradients]
+        if all(is_used):
+            self._all_steps.add_(self._one)
+        elif any(is_used):  # as in torch, what the loss does not use stays as it is
+            self._all_steps.add_(self._all_steps.new_tensor(is_used))
+            state = [list(compress(each, is_used)) for each in state]
+        else:
+            return
+        weights, gradients, means, squares, steps = state
         torch._fused_adam_(
-            self._weights,
+            weights,
             gradients,
-            self._means,
-            self._squares,
+            means,
+            squares,
             [],
-            [self._n_steps.add_(self._one)] * len(gradients),
+            steps,
             lr=self.learning_rate,
             beta1=0.9,
             beta2=0.999,
@@ -113,10 +132,12 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
+        for each in weights:  # so that autograd refuses a graph built on the old values
+            increment_version(each)
 
 
-def _gradients(loss: Tensor | FusedLoss, parameters: tuple[Tensor, ...]) -> list[Tensor]:
-    """``torch.autograd.grad(loss, parameters, materialize_grads=True)``, without its checks."""
+def _gradients(loss: Tensor | FusedLoss, parameters: tuple[Tensor, ...]) -> list[Any]:
+    """``torch.autograd.grad(loss, parameters, allow_unused=True)``, without its checks."""
     if isinstance(loss, FusedLoss):
         output, start = loss.output, loss.gradient
     elif loss.numel() == 1:
@@ -126,7 +147,4 @@ def _gradients(loss: Tensor | FusedLoss, parameters: tuple[Tensor, ...]) -> list
     gradients = torch.autograd.Variable._execution_engine.run_backward(
         (output,), (start,), False, False, parameters, True, accumulate_grad=False
     )
-    return [
-        torch.zeros_like(each) if gradient is None else gradient.contiguous()
-        for each, gradient in zip(parameters, gradients, strict=True)
-    ]
+    return [None if each is None else each.contiguous() for each in gradients]

@@ -37,9 +37,8 @@ class Batch:
     s : Tensor of shape (n_nodes,)
         The code of each node's group, or -1 where that is unknown.
     y, weights : Tensor of shape (n_nodes,)
-        For labelled nodes, the codes of their classes, and weights whose mean is about 1.
-    targets : Tensor
-        For labelled nodes, what the task's loss reads. For classes, it is one-hot times weights.
+        For labelled nodes, the codes of their classes, and weights whose mean is about 1. The
+        task's loss reads both, and ``dataclasses.replace`` changes them.
 
     Examples
     --------
@@ -56,7 +55,6 @@ class Batch:
     n_groups: int = 0
     y: Any = None
     weights: Any = None
-    targets: Any = None
 
     @cached_property
     def memberships(self) -> Tensor:
@@ -65,6 +63,8 @@ class Batch:
 
     def with_features(self, x: Tensor) -> Self:
         """The same batch with another ``x`` of the same shape. Gradients pass through it."""
+        if x.shape != self.x.shape:
+            raise ValueError(f"x must have the shape {tuple(self.x.shape)}, not {tuple(x.shape)}.")
         return replace(self, x=x)
 
     def aggregated(self) -> "Batch":
@@ -82,75 +82,37 @@ class RawBatch(Batch):
     Examples
     --------
     >>> batch = next(trainer.labelled_batches(raw=True))
-    >>> logits = trainer.network(batch.with_features(2 * batch.x).perturbed(edge_drop=0.1))
+    >>> logits = trainer.network(batch.with_features(2 * batch.x).drop_edges(0.1))
     """
 
     reader: "Reader" = None  # type: ignore[assignment]
 
     def aggregated(self) -> Batch:
-        x, n_hops = self.x, self.reader.plan.hops
-        for block in self.blocks[:n_hops]:
+        x, plan = self.x, self.reader.plan
+        for block in self.blocks[: plan.hops]:
             x = block.matrix @ x
-        return self._with_aggregate(x, self._own(), self.blocks[n_hops:])
+        x = self.reader.scale_aggregate(x)
+        if plan.keeps_own:
+            x = torch.cat([x, self.x.index_select(0, self.blocks[0].targets)], dim=1)
+        labels = {"y": self.y, "weights": self.weights}
+        return Batch(x, self.blocks[plan.hops :], self.nodes, None, self.s, self.n_groups, **labels)
 
-    def perturbed(self, *, edge_drop: float = 0.0, shift: Tensor | None = None) -> Batch:
-        """The batch with each edge dropped at this rate, and ``shift`` added to each row of x."""
-        shift = torch.zeros_like(self.x[0]) if shift is None else shift
-        if self.reader.plan.hops == 1 and not self.x.requires_grad:
-            return self._corrected(edge_drop, shift)
-        return self._aggregated_anew(edge_drop, shift)
-
-    def _aggregated_anew(self, edge_drop: float, shift: Tensor) -> Batch:
-        blocks = tuple(self._thinned(block, edge_drop) for block in self.blocks)
-        return replace(self, x=self.x + shift, blocks=blocks).aggregated()
-
-    def _corrected(self, edge_drop: float, shift: Tensor) -> Batch:
-        """``_aggregated_anew`` as a small correction to one aggregation, which is kept."""
-        first, *later = self.blocks
-        pattern, values = first.matrix.pattern, first.matrix.values
-        aggregate, own, totals = self._unperturbed
-        dropped, remaining, factors = self._draw_drops(first, totals, edge_drop)
-        lost = self.x[pattern.columns[dropped]] * values[dropped].unsqueeze(1)
-        aggregate = aggregate.addr(remaining, shift).index_add_(0, pattern.rows[dropped], -lost)
-        return self._with_aggregate(
-            aggregate * factors.unsqueeze(1),
-            None if own is None else own + shift,
-            tuple(self._thinned(block, edge_drop) for block in later),
-        )
-
-    @cached_property
-    def _unperturbed(self) -> tuple[Tensor, Tensor | None, Tensor]:
-        matrix = self.blocks[0].matrix
-        return matrix @ self.x, self._own(), matrix.pattern.row_sums(matrix.values)
+    def drop_edges(self, rate: float) -> Self:
+        """The batch with each edge of each layer dropped at this rate. A mean stays a mean."""
+        return replace(self, blocks=tuple(self._thinned(block, rate) for block in self.blocks))
 
     def _thinned(self, block: Block, rate: float) -> Block:
-        pattern, values = block.matrix.pattern, block.matrix.values
-        dropped, _, factors = self._draw_drops(block, pattern.row_sums(values), rate)
-        values = values.index_fill(0, dropped, 0) * factors.index_select(0, pattern.rows)
-        matrix = SparseMatrix(pattern, values)
-        # A user's model may ignore weights, so its edges must really go.
-        return block._replace(
-            matrix=matrix.select(values > 0) if self.reader.plan.whole_graph else matrix
-        )
-
-    def _draw_drops(self, block: Block, totals: Tensor, rate: float) -> tuple[Tensor, ...]:
-        """The entries to drop, each row's remaining weight, and a factor that restores a mean."""
-        pattern, values = block.matrix.pattern, block.matrix.values
+        pattern, values, plan = block.matrix.pattern, block.matrix.values, self.reader.plan
+        # Drawing the few edges that go is far cheaper than a draw for each edge.
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         count = rng.binomial(len(values), rate)
         dropped = self.reader.tensor(rng.choice(len(values), count, replace=False))
-        remaining = totals.index_add(0, pattern.rows[dropped], -values[dropped])
-        if self.reader.plan.operator == "sum":
-            return dropped, remaining, torch.ones_like(remaining)
-        # What is left of a row that lost every entry is rounding error.
-        return dropped, remaining, torch.where(remaining > 1e-4 * totals, totals / remaining, 0)
-
-    def _own(self) -> Tensor | None:
-        keeps_own = self.reader.plan.keeps_own
-        return self.x.index_select(0, self.blocks[0].targets) if keeps_own else None
-
-    def _with_aggregate(self, x: Tensor, own: Tensor | None, blocks: tuple[Block, ...]) -> Batch:
-        x = self.reader.scale_aggregate(x)
-        x = x if own is None else torch.cat([x, own], dim=1)
-        labels = self.y, self.weights, self.targets
-        return Batch(x, blocks, self.nodes, None, self.s, self.n_groups, *labels)
+        kept = values.index_fill(0, dropped, 0)
+        if plan.whole_graph:  # a user's model may ignore weights, so its edges must really go
+            return block._replace(matrix=block.matrix.select(kept > 0))
+        if plan.operator != "sum":
+            before, after = (
+                torch.segment_reduce(each, "sum", offsets=pattern.indptr) for each in (values, kept)
+            )
+            kept *= torch.where(after > 0, before / after, 0).index_select(0, pattern.rows)
+        return block._replace(matrix=SparseMatrix(pattern, kept))

@@ -144,14 +144,13 @@ def decision_gaps(
 
 
 @compiled()
-def cross_entropy_gradient(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The gradient of the mean cross-entropy for the logits; zero for nodes after the targets."""
-    gradient, weights = np.zeros_like(probabilities), np.zeros_like(targets[0])
-    share = np.float32(1 / len(weights))
-    for row in targets:
-        weights += row
-    for label in range(len(targets)):
-        for node in range(len(weights)):
-            expected = probabilities[label, node] * weights[node]
-            gradient[label, node] = (expected - targets[label, node]) * share
+def cross_entropy_gradient(
+    probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The gradient of the mean weighted cross-entropy for the logits; zero for nodes after y's."""
+    gradient, share = np.zeros_like(probabilities), np.float32(1 / len(y))
+    for label in range(len(gradient)):
+        for node in range(len(y)):
+            error = probabilities[label, node] - np.float32(y[node] == label)
+            gradient[label, node] = error * weights[node] * share
     return gradient

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._tasks.logits import Head
 from ._batches import Batch
 
 
@@ -25,7 +24,8 @@ class Network(nn.Module):
     Attributes
     ----------
     reads_raw_batches : bool
-        Whether to validate and predict from a :class:`RawBatch`. It is false unless set.
+        Set it where :meth:`embed` changes features or edges. Every batch is then a
+        :class:`RawBatch`: in training, in validation and in prediction.
 
     Examples
     --------
@@ -35,6 +35,10 @@ class Network(nn.Module):
     """
 
     reads_raw_batches = False
+    # A shortcut for a linear encoder, which calls neither embed nor any module or hook.
+    joins_linear_layers = False
+    encoder: Any
+    head: Any
 
     def __init__(self, encoder: Any, head: nn.Module) -> None:
         super().__init__()
@@ -46,16 +50,9 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """The output for the batch's nodes."""
-        encoder, head = self.encoder, self.head
-        if self._is_plain() and encoder.is_linear and type(head) is Head:
-            x = batch.aggregated().x
-            if isinstance(x, Tensor):
-                return head.after(encoder.layers[0], x)
-        return head(self.embed(batch))
-
-    def _is_plain(self) -> bool:
-        """Whether the embedding is the encoder's alone, which the shortcuts here rely on."""
-        return type(self).embed is Network.embed
+        if self.joins_linear_layers and self.encoder.is_linear and isinstance(batch.x, Tensor):
+            return self.head.after(self.encoder.layers[0], batch.aggregated().x)
+        return self.head(self.embed(batch))
 
 
 def forward_both(network: Network, first: Batch, second: Batch) -> Tensor:

@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._tasks.logits import cross_entropy
+from .._tasks.classes import Classification
 from ..metrics._confusion import judged_classes
 from ._adam import FusedLoss
 from ._batches import Batch
 from ._gap_gradients import cross_entropy_gradient, decision_gaps, make_strata, probability_gaps
-from ._network import Network, forward_both
+from ._network import forward_both
 from ._trainer import Trainer
 
 # The nodes in one update. They measure a rate to about two points, and successive updates average.
 _PARITY_ROWS, _OPPORTUNITY_ROWS = 1024, 512
 _MIN_ROWS_A_GROUP = 32  # however many groups share them
-_MAX_SAMPLES = 32  # as many as a reader keeps
+_MAX_SAMPLES = 32  # Reader.cycle keeps up to this many batches ready
 # A rate over n nodes has the weight n / (n + 30): at 30 its standard error is already nine points.
 _HALF_WEIGHT_NODES = 30
 # With n training labels the gradient is scaled by 1.25 n / (n + 90). A few labels give the loss
@@ -32,7 +32,13 @@ class GapPenalty(ABC):
     """A penalty on the gaps of a classifier, on a graph with groups."""
 
     def __init__(self, trainer: Trainer) -> None:
-        self._network, task = trainer.network, trainer.task
+        task = trainer.task
+        if not (isinstance(task, Classification) and task.has_groups):
+            raise ValueError(
+                f"{type(self).__name__} needs a classifier, and groups to compare. Where "
+                "trainer.task.has_groups is false, train without it."
+            )
+        self._network, self._task = trainer.network, task
         self._classes = range(len(task.classes))[judged_classes(task.positive)]
 
     @abstractmethod
@@ -52,7 +58,7 @@ class GapPenalty(ABC):
 
 
 def penalised_loss(
-    network: Network, batch: Batch, penalty: GapPenalty | None = None, lam: float = 1.0
+    trainer: Trainer, batch: Batch, penalty: GapPenalty | None = None, lam: float = 1.0
 ) -> FusedLoss:
     """``task.loss(logits, batch) + lam * penalty(logits, batch)``, for a faster ``Adam.step``.
 
@@ -61,7 +67,7 @@ def penalised_loss(
 
     Parameters
     ----------
-    network : Network
+    trainer : Trainer
         Of a classifier.
     batch : Batch
         Of labelled nodes.
@@ -74,22 +80,25 @@ def penalised_loss(
     --------
     >>> from skfairgraph.nn import ProbabilityGaps, penalised_loss
     >>> batch = next(trainer.labelled_batches())
-    >>> loss = penalised_loss(trainer.network, batch, ProbabilityGaps(trainer))
+    >>> loss = penalised_loss(trainer, batch, ProbabilityGaps(trainer))
     >>> trainer.optimiser(trainer.network).step(loss)
     >>> list(loss.terms())
     ['loss', 'penalty']
     """
+    network = trainer.network
     judged = batch if penalty is None else penalty._next_batch(batch)
     logits = network(batch) if judged is batch else forward_both(network, batch, judged)
     probabilities, gaps = _probabilities(logits), 0.0
-    gradient = cross_entropy_gradient(probabilities, batch.targets.numpy(force=True).T)
+    gradient = cross_entropy_gradient(
+        probabilities, batch.y.numpy(force=True), batch.weights.numpy(force=True)
+    )
     if penalty is not None:
         last = np.s_[:, -len(judged.nodes) :]
         gaps, push = penalty._measure(np.ascontiguousarray(probabilities[last]), judged)
         gradient[last] += lam * push
 
     def terms() -> dict[str, Any]:
-        loss = cross_entropy(logits.detach()[: len(batch.nodes)], batch.targets)
+        loss = trainer.task.loss(logits.detach()[: len(batch.nodes)], batch)
         return {"loss": loss, "penalty": gaps}
 
     return FusedLoss(logits, torch.from_numpy(gradient.T).to(logits.device), terms)
@@ -149,8 +158,9 @@ class DecisionGaps(GapPenalty):
 
     def __init__(self, trainer: Trainer) -> None:
         super().__init__(trainer)
-        task, classes, trainer.reads_all_groups = trainer.task, self._classes, True
-        codes, groups, train = task.observed.groups.codes, range(task.n_groups), task.train
+        trainer.reads_all_groups = True
+        task, classes, groups = self._task, self._classes, range(self._task.n_groups)
+        codes, train = task.groups_of(task.graph.nodes), task.train
 
         # Parity needs no labels, so it takes all nodes. Opportunity takes the training nodes.
         members = [np.flatnonzero(codes == group) for group in groups]

@@ -26,14 +26,16 @@ class PyGEncoder(nn.Module):
     def __init__(self, encoder: Any, n_features: int, hidden_size: int) -> None:
         super().__init__()
         self.model, self.n_features = _build(encoder, n_features, hidden_size), n_features
-        self._takes_weights = "edge_weight" in signature(self.model.forward).parameters
+        self._takes_weights = "edge_weight" in _parameter_names(self.model)
         # A trial run finds the width of the output, and gives lazy layers their weights.
         self.width = self._try(self._trial_features(), _ring(1)).shape[1]
         self._refuse_memory_of_graphs()
 
     def forward(self, batch: Batch) -> Tensor:
         edges, targets = batch.blocks[-1]
-        return self._run(batch.x, edges.pattern.edge_index, edges.values).index_select(0, targets)
+        # Copies, because a model may work in place, and the batch comes again.
+        output = self._run(batch.x.clone(), edges.pattern.edge_index, edges.values.clone())
+        return output.index_select(0, targets)
 
     def _run(self, x: Tensor, edge_index: Tensor, weights: Tensor) -> Any:
         return self.model(
@@ -94,7 +96,7 @@ class PyGEncoder(nn.Module):
         self.model.eval()
         try:
             with torch.no_grad():
-                output = self._run(*(each.to(device) for each in inputs))
+                output = self._run(*(each.to(device, copy=True) for each in inputs))
         except Exception as error:
             raise ValueError(
                 f"The encoder {type(self.model).__name__} failed on a trial graph of {len(x)} "
@@ -112,7 +114,13 @@ class PyGEncoder(nn.Module):
 
 
 def _build(encoder: Any, n_features: int, hidden_size: int) -> nn.Module:
-    model = encoder if isinstance(encoder, nn.Module) else encoder(n_features, hidden_size)
+    try:
+        model = encoder if isinstance(encoder, nn.Module) else encoder(n_features, hidden_size)
+    except TypeError as error:
+        raise TypeError(
+            f"encoder(n_features, hidden_size) failed: {error}. Give any other arguments with "
+            "functools.partial, as in partial(GCN, num_layers=2)."
+        ) from error
     if not isinstance(model, nn.Module):
         raise TypeError(
             f"encoder(n_features, hidden_size) must return a torch module. Got {model!r}."
@@ -127,6 +135,12 @@ def _build(encoder: Any, n_features: int, hidden_size: int) -> nn.Module:
             kept = [name for name in vars(layer) if name.startswith("_cached")]
             vars(layer).update(dict.fromkeys(kept), cached=False)
     return model.to("cpu", torch.float32)
+
+
+def _parameter_names(model: Any) -> list[str]:
+    if hasattr(model.forward, "schema"):  # TorchScript
+        return [each.name for each in model.forward.schema.arguments]
+    return list(signature(model.forward).parameters)
 
 
 def linear_layers(model: nn.Module) -> list[Any]:

@@ -18,6 +18,7 @@ from torch import Tensor
 from .._graph.aggregation import aggregate, aggregate_all, neighbourhood
 from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
+from .._graph.outliers import find_fences
 from ._batches import Batch, Block, RawBatch
 from ._scaling import Scaling, column_moments, fit_scaling, is_centred, scale
 from ._sparse import SparseMatrix, SparseProduct
@@ -75,11 +76,17 @@ class Reader:
 
     def _with_aggregate_scaling(self) -> Scaling:
         """Averaging narrows a column and summing widens it, so each gets its spread back."""
-        mean, deviation = column_moments(self._aggregate_all(self.plan.hops))
+        aggregates, limits = self._aggregate_all(self.plan.hops), {}
+        if self.plan.operator == "sum":  # unlike a mean, it is wild at a hub or a huge edge weight
+            fences = find_fences(aggregates)
+            ends = fences.low - fences.reach, fences.high + fences.reach
+            aggregates, limits = aggregates.clip(*ends), {"aggregate_limits": np.stack(ends)}
+        mean, deviation = column_moments(aggregates)
         before = self.scaling["deviation"]
         factor = before / np.maximum(deviation, before / _MAX_WIDENING + 1e-12)
         return {
             **self.scaling,
+            **limits,
             "aggregate_mean": mean.astype(np.float32),
             "aggregate_factor": factor.astype(np.float32),
         }
@@ -150,23 +157,25 @@ class Reader:
         return self.tensor(self.features), edges, np.arange(self.data.n_nodes)
 
     def scale_aggregate(self, x: Tensor) -> Tensor:
-        """Scale features that were aggregated in torch, as those of a ready batch are."""
-        if "aggregate_mean" not in self.scaling:
-            return x
-        mean, factor = self._aggregate_scaling
-        return (x - mean).mul_(factor)
+        """Scale aggregated features, as those of a ready batch are."""
+        scaling = self._aggregate_scaling
+        if "aggregate_limits" in scaling:
+            x = x.clamp(*scaling["aggregate_limits"])
+        return (x - scaling["aggregate_mean"]).mul_(scaling["aggregate_factor"]) if scaling else x
 
     @cached_property
-    def _aggregate_scaling(self) -> list[Tensor]:
-        return [self.tensor(self.scaling[f"aggregate_{name}"]) for name in ("mean", "factor")]
+    def _aggregate_scaling(self) -> dict[str, Tensor]:
+        return {
+            name: self.tensor(each) for name, each in self.scaling.items() if "aggregate" in name
+        }
 
     def _inputs(self, rows: np.ndarray) -> Any:
         if not is_centred(self.scaling):
             return self._sparse_inputs(rows)
-        x = self._aggregate(rows, self.plan.hops)
-        if "aggregate_mean" in self.scaling:
-            x = (x - self.scaling["aggregate_mean"]) * self.scaling["aggregate_factor"]
-        return self.tensor(np.hstack([x, self._aggregate(rows, 0)]) if self.plan.keeps_own else x)
+        x = self.scale_aggregate(self.tensor(self._aggregate(rows, self.plan.hops)))
+        return (
+            torch.cat([x, self.tensor(self._aggregate(rows, 0))], 1) if self.plan.keeps_own else x
+        )
 
     def _sparse_inputs(self, rows: np.ndarray) -> SparseProduct:
         """Aggregating sparse features would fill them in, so the first weights go before it."""
@@ -205,10 +214,9 @@ class Reader:
 
     @cached_property
     def _scaling_key(self) -> tuple[bytes, ...]:
-        names = [
-            name for name in ("offset", "low", "high", "mean", "factor") if name in self.scaling
-        ]
-        return tuple(self.scaling[name].tobytes() for name in names)
+        return tuple(
+            each.tobytes() for name, each in self.scaling.items() if "aggregate" not in name
+        )
 
 
 def _multiply(matrix: Any, x: np.ndarray) -> np.ndarray:

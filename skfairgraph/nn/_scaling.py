@@ -78,7 +78,7 @@ def is_centred(scaling: Scaling) -> bool:
 
 def scale(X: Any, scaling: Scaling) -> Any:
     """X scaled, in float32."""
-    fences = Fences(scaling["low"], scaling["high"])
+    fences = Fences(*(scaling[name] for name in Fences._fields))
     if not is_centred(scaling):
         scaled = soften(sparse.csr_array(X, dtype=np.float32), fences)
         scaled.data *= scaling["factor"][scaled.indices]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from .._tasks.base import Nodes, Task
 from .._tasks.logits import Head
 from ._adam import Adam
 from ._adversary import Adversary
+from ._batches import Batch, RawBatch
+from ._network import Network
 from ._reader import Reader, split_rows
 
 BATCH_SIZE = 2048  # so that the cost of an update does not grow with the graph
@@ -45,7 +47,7 @@ class Trainer:
     def __init__(
         self,
         task: Task,
-        network: Any,
+        network: Network,
         *,
         learning_rate: float,
         weight_decay: float,
@@ -53,8 +55,12 @@ class Trainer:
         device: torch.device,
         rng: np.random.Generator,
     ) -> None:
-        self.task: Any = task
-        self.network, self.device, self.rng = network.to(device), device, rng
+        if not hasattr(getattr(network, "encoder", None), "plan"):
+            raise TypeError(
+                "make_network must return a Network whose encoder is from make_encoder. To add "
+                "layers after the encoder, subclass Network and override embed."
+            )
+        self.task, self.network, self.device, self.rng = task, network.to(device), device, rng
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.batch_size = batch_size
         self.reads_all_groups = False  # whether a loss has been taken over all nodes' groups
@@ -75,23 +81,32 @@ class Trainer:
         model = Head(self.network.encoder.width, self.task.n_groups).to(self.device)
         return Adversary(model, self.optimiser(model))
 
-    def labelled_batches(self, *, raw: bool = False) -> Iterator[Any]:
-        """Batches of the training nodes, without end. With ``raw``, each is a RawBatch."""
+    @overload
+    def labelled_batches(self, *, raw: Literal[True]) -> Iterator[RawBatch]: ...
+    @overload
+    def labelled_batches(self, *, raw: bool = False) -> Iterator[Batch]: ...
+    def labelled_batches(self, *, raw: bool = False) -> Iterator[Batch]:
+        """Batches of the training nodes, without end.
+
+        With ``raw``, or where the network ``reads_raw_batches``, each is a RawBatch.
+        """
         nodes = self.task.train
         nodes = replace(nodes, weights=nodes.weights / nodes.weights.mean())
         parts = [nodes[part] for part in split_rows(len(nodes), self.batch_size, self.rng)]
         labels = [self._labels(part) for part in parts]
-        return self.reader.cycle([part.rows for part in parts], self.rng, raw=raw, labels=labels)
+        return self.reader.cycle(
+            [part.rows for part in parts], self.rng, raw=self._is_raw(raw), labels=labels
+        )
 
     def group_batches(
         self, size: int = BATCH_SIZE, *, raw: bool = False, with_unknown: bool = False
-    ) -> Iterator[Any]:
+    ) -> Iterator[Batch]:
         """Batches of all nodes of known group, labelled or not, without end.
 
         The model's gaps on this graph are then in-sample, and an audit says so.
         """
         groups = self.task.edited.groups
-        if not self.task.has_groups:
+        if groups is None or not self.task.has_groups:
             raise ValueError(
                 "The graph has no groups to compare. Where trainer.task.has_groups is false, "
                 "train without them: return super().make_epoch(trainer)."
@@ -99,7 +114,7 @@ class Trainer:
         self.reads_all_groups = True
         rows = np.flatnonzero(groups.known | with_unknown)
         parts = [rows[part] for part in split_rows(len(rows), size, self.rng)]
-        return self.reader.cycle(parts, self.rng, raw=raw)
+        return self.reader.cycle(parts, self.rng, raw=self._is_raw(raw))
 
     @cached_property
     def validation_nodes(self) -> Nodes:
@@ -111,12 +126,10 @@ class Trainer:
         """The ``validation_nodes`` on the observed graph. Their labels must enter no gradient."""
         nodes = self.validation_nodes
         nodes = replace(nodes, weights=nodes.weights / nodes.weights.mean())
-        return self.observed_reader.batch(nodes.rows, raw=raw, **self._labels(nodes))
+        return self.observed_reader.batch(nodes.rows, raw=self._is_raw(raw), **self._labels(nodes))
 
-    def _labels(self, nodes: Nodes) -> dict[str, Any]:
-        arrays = {
-            "y": nodes.labels,
-            "weights": nodes.weights,
-            "targets": self.task.make_targets(nodes),
-        }
-        return {name: self.reader.tensor(each) for name, each in arrays.items()}
+    def _labels(self, nodes: Nodes) -> dict[str, Tensor]:
+        return {"y": self.reader.tensor(nodes.labels), "weights": self.reader.tensor(nodes.weights)}
+
+    def _is_raw(self, raw: bool) -> bool:
+        return raw or self.network.reads_raw_batches

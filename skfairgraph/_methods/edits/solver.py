@@ -19,6 +19,7 @@ from ..._graph.outliers import Fences, soften
 from ...nn._sparse import SparseMatrix
 
 CRITIC_CLIP, _CRITIC_STEPS, _DROPOUT = 0.02, 8, 0.2  # as published
+_COLUMN_L1, _EDGE_L1 = 5e-6, 5e-4  # the published weights of the two L1 terms
 _REFRESH_EPOCHS = 50  # between two draws of the candidate pairs
 _TRIES = 4  # random partners for each candidate
 # The published weights of G suit one size of graph: on larger ones its pull falls below the L1
@@ -153,11 +154,11 @@ class Solver:
         away = self.theta - 1  # the columns have unit length, so ‖Z − X̄‖ = ‖θ − 1‖
         pull = settings.kappa * self._column_scale * (self.critic * gaps).sum(dim=0)
         self._theta_steps.step(settings.mu * away / (away.norm() + 1e-12) + pull, rate)
-        self.theta.sub_(5e-6 * settings.learning_rate).clamp_(0, 1)
+        self.theta.sub_(_COLUMN_L1 * settings.learning_rate).clamp_(0, 1)
 
         gradients = self.pattern.dots(*self.edge_gradient(hops))
         self.velocity.mul_(0.9).add_(self.change, alpha=2).add_(gradients, alpha=self._edge_scale)
-        self.change.sub_(self.velocity, alpha=rate).sub_(5e-4 * settings.learning_rate)
+        self.change.sub_(self.velocity, alpha=rate).sub_(_EDGE_L1 * settings.learning_rate)
         self.change.clamp_(-self.is_edge, 1 - self.is_edge)
 
         for _ in range(_CRITIC_STEPS):
@@ -171,7 +172,8 @@ class Solver:
         change, threshold = self.change, self.settings.threshold
         if not len(change):
             return self.edges
-        floor = 2 * 5e-4  # smaller changes may come from the L1 term alone, and are no removals
+        # The L1 term lowers every edge a little, so an edge must fall further to be removed.
+        floor = 2 * _EDGE_L1
         added = change > threshold * change.max().clamp(min=0)
         removed = change < (threshold * change.min()).clamp(max=-floor)
         edits = added.float() - removed.float()

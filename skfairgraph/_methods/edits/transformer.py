@@ -8,7 +8,6 @@ import numpy as np
 from torch import nn
 
 from ..._graph import Graph
-from ..._graph.adjacency import read_adjacency
 from ..._graph.data import GraphData, Links
 from ..._graph.group_columns import group_association
 from ..._graph.outliers import Fences, find_fences
@@ -69,8 +68,8 @@ class EDITSTransformer(GraphTransformer):
         The learned θ.
     dropped_columns_ : ndarray of int
         The positions of the dropped columns.
-    fences_ : ndarray of shape (2, n_features)
-        The ends of each column's usual range. Values beyond them are softened to find the edit.
+    fences_ : ndarray of shape (3, n_features)
+        How wild values are softened to find the edit.
     history_ : dict of ndarray
         The critic's ``gap`` in each epoch.
 
@@ -209,8 +208,7 @@ class EDITSTransformer(GraphTransformer):
         incoming = data.links.incoming
         typical_weight = incoming.data.mean() if incoming.nnz else 1
         edited = incoming - incoming * (edits < 0) + typical_weight * (edits > 0)
-        A = read_adjacency(edited.T, data.n_nodes, None, data.links.directed)
-        return _Solution(solver.theta.numpy(force=True), Links(A, data.links.directed), history)
+        return _Solution(solver.theta.numpy(force=True), data.with_edges(edited.T).links, history)
 
 
 def _count_related(data: GraphData) -> int:

@@ -13,9 +13,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_memory
 
 from ..._graph import Graph
-from ..._graph.adjacency import read_adjacency
 from ..._graph.arrays import dense
-from ..._graph.data import GraphData, Links
+from ..._graph.data import GraphData
 from ..._utils.params import BOOLEAN, NONE, POSITIVE, SEED, VERBOSE, Rules, instance, settings_of
 from ..._utils.seeds import draw_seed
 from ...base import GraphTransformer, Rule, integer, one_of, real
@@ -271,8 +270,7 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
             if self.edge_perturbation:
                 pairs = SampledPairs(links, self.objective == "published", "cpu", rng)
                 incoming = pairs.perturb(pairs.score(augmenter.for_edges(z))).to_scipy()
-                A = read_adjacency(incoming.T, data.n_nodes, None, links.directed)
-                links = Links(A, links.directed)
+                links = data.with_edges(incoming.T).links
         return replace(data, X=X, links=links)
 
 

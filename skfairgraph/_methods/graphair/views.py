@@ -153,7 +153,7 @@ class SampledPairs(Pairs):
             )
         )
         # Number the pairs from 1, to learn which pair each entry of the view's matrix comes from.
-        # All the loops share the next number.
+        # Self-loops get the number after the last pair, for which draw() appends a weight of 1.
         numbered = sparse.csr_array(
             (np.arange(1, len(is_edge) + 1), candidates.indices, candidates.indptr), shape=(n, n)
         )
