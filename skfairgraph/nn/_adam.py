@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.graph import increment_version
 
+from .._utils.compiled import compiled
 from ._sparse import SparseProduct
 
 
@@ -61,7 +63,7 @@ class Adam:
         self._steps = list(self._all_steps)  # views, so that one addition counts for all
         self._one = torch.ones((), device=device)
         self._last_gradients: list[Any] = []
-        self._lassos: list[tuple[int, Tensor, Tensor]] = []
+        self._lassos: list[tuple[int, np.ndarray]] = []
 
     def add_group_lasso(self, weight: Tensor, inputs: Any, strength: float) -> None:
         """Add to every loss ``strength × Σ inputs.std(dim=0) × weight.norm(dim=0)``.
@@ -70,8 +72,7 @@ class Adam:
         """
         spreads = inputs.column_sizes() if isinstance(inputs, SparseProduct) else inputs.std(dim=0)
         place = [each is weight for each in self.parameters].index(True)
-        tiny = torch.full_like(spreads, 1e-12)
-        self._lassos.append((place, 1 / (strength * spreads + tiny), tiny))
+        self._lassos.append((place, strength * spreads.numpy(force=True)))
 
     def step(
         self, loss: Tensor | FusedLoss, *others: "Adam", carry_over: "Adam | None" = None
@@ -101,12 +102,11 @@ class Adam:
 
     def _apply(self, gradients: list[Any]) -> None:
         self._last_gradients = gradients
-        for place, inverse_strengths, tiny in self._lassos:
+        for place, strengths in self._lassos:
             weight, gradient = self._weights[place], gradients[place]
-            lengths = tiny.addcmul(torch.linalg.vector_norm(weight, dim=0), inverse_strengths)
-            gradients[place] = (
-                weight / lengths if gradient is None else gradient.addcdiv(weight, lengths)
-            )
+            lasso = torch.from_numpy(_lasso_gradient(weight.numpy(force=True), strengths))
+            lasso = lasso.to(weight.device)
+            gradients[place] = lasso if gradient is None else lasso.add_(gradient)
         state = [self._weights, gradients, self._means, self._squares, self._steps]
         is_used = [each is not None for each in gradients]
         if all(is_used):
@@ -134,6 +134,15 @@ class Adam:
         )
         for each in weights:  # so that autograd refuses a graph built on the old values
             increment_version(each)
+
+
+@compiled(error_model="numpy")
+def _lasso_gradient(weight: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """The gradient of Σ strengths × the lengths of the weight's columns; zero for a zero column."""
+    squares = np.zeros_like(weight[0])
+    for row in weight:
+        squares += row * row
+    return weight * (strengths / (np.sqrt(squares) + np.float32(1e-12)))
 
 
 def _gradients(loss: Tensor | FusedLoss, parameters: tuple[Tensor, ...]) -> list[Any]:
