@@ -8,7 +8,7 @@ from scipy import sparse
 from .arrays import dense, is_wide_and_sparse, row_slices
 from .categories import Categories
 from .data import GraphData
-from .outliers import find_fences, soften, usual_range
+from .outliers import find_wide_fences, soften, usual_range
 
 
 def _membership(codes: np.ndarray, n_groups: int) -> Any:
@@ -26,10 +26,10 @@ def group_association(X: Any, groups: Categories, *, robust: bool = False) -> np
     """The correlation ratio of each column with the groups, and NaN for a constant column.
 
     It is 1 for a column that the group determines. For two groups it is the absolute Pearson
-    correlation. Nodes of unknown group are left out. With ``robust``, wild values are softened.
+    correlation. Nodes of unknown group are left out. With ``robust``, a few wild values are clipped.
     """
     sizes, is_sparse = groups.sizes, is_wide_and_sparse(X)
-    fences = find_fences(X) if robust else None
+    fences = find_wide_fences(X) if robust else None
 
     def read(rows: Any) -> Any:
         part = (X[rows] if is_sparse else dense(X[rows])).astype(np.float64)
@@ -77,7 +77,7 @@ def follow_groups(
     if len(groups.names) == 2:
         values = np.add(*usual_range(block)) - block[moved]
     else:
-        means = group_means(soften(block, find_fences(block)), groups)
+        means = group_means(soften(block, find_wide_fences(block)), groups)
         values = block[moved] + means[after[moved]] - means[groups.codes[moved]]
     codes, members = np.unique(groups.codes, return_index=True)
     values[:, len(reflected) :] = block[members[codes.searchsorted(after[moved])], len(reflected) :]

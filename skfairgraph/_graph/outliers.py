@@ -94,11 +94,19 @@ def soften(X: Any, fences: Fences) -> Any:
     return softened
 
 
-def usual_range(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest value of each column, leaving out a few that are far out."""
+def find_wide_fences(X: Any) -> Fences:
+    """Fences that clip a few wild values, and leave a column that is merely skewed as it is."""
+    if is_wide_and_sparse(X):
+        return find_fences(X)
     sample = sample_rows(X)
     medians, spreads = medians_and_spreads(sample)
     bulk = np.quantile(np.abs(sample - medians), 1 - _MOST_WILD, axis=0, method="lower")
-    limits = np.where(spreads > 0, 2 * np.maximum(_SPREADS * spreads, bulk), np.inf)
-    is_usual = np.abs(X - medians) <= limits
+    radii = np.where(spreads > 0, 2 * np.maximum(_SPREADS * spreads, bulk), np.inf)
+    return Fences(medians - radii, medians + radii, tail=np.full(len(radii), np.inf))
+
+
+def usual_range(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each column, leaving out a few wild ones."""
+    low, high, _ = find_wide_fences(X)
+    is_usual = (low <= X) & (high >= X)
     return X.min(0, where=is_usual, initial=np.inf), X.max(0, where=is_usual, initial=-np.inf)
