@@ -26,7 +26,7 @@ def group_association(X: Any, groups: Categories, *, robust: bool = False) -> np
     """The correlation ratio of each column with the groups, and NaN for a constant column.
 
     It is 1 for a column that the group determines. For two groups it is the absolute Pearson
-    correlation. Nodes of unknown group are left out. With ``robust``, a few wild values are clipped.
+    correlation. Nodes of unknown group are left out. ``robust`` clips a few wild values.
     """
     sizes, is_sparse = groups.sizes, is_wide_and_sparse(X)
     fences = find_wide_fences(X) if robust else None
