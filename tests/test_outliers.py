@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from skfairgraph import EDITSTransformer, FairESTTransformer, FairGNNClassifier, Graph
 from skfairgraph._graph.outliers import find_fences, soften
 from skfairgraph.datasets import make_biased_graph
+from skfairgraph.nn import Reader, make_encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.GapNotMetWarning")
 
@@ -84,6 +85,13 @@ def test_a_wild_edge_weight_in_a_sum():
     A, model = G.A.tolil(), clone(PLAIN).set_params(encoder="gin")
     A[-1, -2] = 1e6
     assert accuracy(model, Graph(G.X, A, G.s)) > accuracy(model, G) - 0.02
+
+
+def test_the_sums_of_a_rare_indicator_are_not_clipped():
+    graph = with_features(np.arange(1500)[:, None] % 50 == 0)
+    reader = Reader.fit(graph.data, make_encoder("gin", 1, 4).plan)
+    sums = reader.features + graph.A @ reader.features
+    assert np.corrcoef(reader.batch(range(1500)).x.ravel(), sums.ravel())[0, 1] > 0.9999
 
 
 def test_a_time_stamp_with_one_zero_keeps_its_detail():

@@ -25,16 +25,17 @@ def operator_rows(
     incoming = links.incoming
     matrix = incoming[rows] if sample is None else _sampled_rows(incoming, rows, *sample)
     if operator == "mean":
-        matrix.data /= _degrees(links)[rows].repeat(np.diff(matrix.indptr))
+        matrix.data /= degrees(links)[rows].repeat(np.diff(matrix.indptr))
         return matrix
     matrix = _with_loops(matrix, rows)
     if operator == "gcn":
-        factors = links.cache.get("gcn factors", lambda: (_degrees(links) + 1) ** -0.5)
+        factors = links.cache.get("gcn factors", lambda: (degrees(links) + 1) ** -0.5)
         matrix.data *= factors[rows].repeat(np.diff(matrix.indptr)) * factors.take(matrix.indices)
     return matrix
 
 
-def _degrees(links: Links) -> np.ndarray:
+def degrees(links: Links) -> np.ndarray:
+    """The total weight of the edges into each node."""
     return links.cache.get("degrees", lambda: links.incoming.sum(axis=1))
 
 
@@ -51,11 +52,11 @@ def _with_loops(matrix: Any, rows: np.ndarray) -> Any:
 
 def _sampled_rows(incoming: Any, rows: np.ndarray, budget: int, rng: np.random.Generator) -> Any:
     starts = incoming.indptr[rows]
-    degrees = incoming.indptr[rows + 1] - starts
-    kept = np.minimum(degrees, max(_MIN_NEIGHBOURS, budget // len(rows)))
+    counts = incoming.indptr[rows + 1] - starts
+    kept = np.minimum(counts, max(_MIN_NEIGHBOURS, budget // len(rows)))
     indptr = np.concatenate([[0], kept.cumsum()]).astype(starts.dtype)
     # Evenly spaced entries from a random start: no repeats, and each is equally likely.
-    stride = (degrees / np.maximum(kept, 1)).repeat(kept)
+    stride = (counts / np.maximum(kept, 1)).repeat(kept)
     steps = np.arange(indptr[-1]) + (rng.random(len(rows)) * (1 - 1e-6) - indptr[:-1]).repeat(kept)
     entries = starts.repeat(kept) + (steps * stride).astype(np.intp)
     weights = incoming.data[entries] * stride.astype(np.float32)

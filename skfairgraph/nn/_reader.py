@@ -18,7 +18,8 @@ from torch import Tensor
 from .._graph.aggregation import aggregate, aggregate_all, neighbourhood
 from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
-from .._graph.outliers import find_fences
+from .._graph.operators import degrees
+from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
 from ._scaling import Scaling, column_moments, fit_scaling, is_centred, scale
 from ._sparse import SparseMatrix, SparseProduct
@@ -77,10 +78,9 @@ class Reader:
     def _with_aggregate_scaling(self) -> Scaling:
         """Averaging narrows a column and summing widens it, so each gets its spread back."""
         aggregates, limits = self._aggregate_all(self.plan.hops), {}
-        if self.plan.operator == "sum":  # unlike a mean, it is wild at a hub or a huge edge weight
-            fences = find_fences(aggregates)
-            ends = fences.low - fences.reach, fences.high + fences.reach
-            aggregates, limits = aggregates.clip(*ends), {"aggregate_limits": np.stack(ends)}
+        if self.plan.operator == "sum":
+            limit = self._largest_usual_sums()
+            aggregates, limits = aggregates.clip(-limit, limit), {"aggregate_limit": limit}
         mean, deviation = column_moments(aggregates)
         before = self.scaling["deviation"]
         factor = before / np.maximum(deviation, before / _MAX_WIDENING + 1e-12)
@@ -90,6 +90,12 @@ class Reader:
             "aggregate_mean": mean.astype(np.float32),
             "aggregate_factor": factor.astype(np.float32),
         }
+
+    def _largest_usual_sums(self) -> np.ndarray:
+        """For each column, a size that only a hub or a huge edge weight takes a sum beyond."""
+        degree = find_wide_fences(degrees(self.data.links)[:, None]).high
+        peaks = np.maximum(self.features.max(axis=0), -self.features.min(axis=0))
+        return ((degree + 1) * (peaks + 1e-12)).astype(np.float32)
 
     @property
     def features(self) -> Any:
@@ -159,8 +165,8 @@ class Reader:
     def scale_aggregate(self, x: Tensor) -> Tensor:
         """Scale aggregated features, as those of a ready batch are."""
         scaling = self._aggregate_scaling
-        if "aggregate_limits" in scaling:
-            x = x.clamp(*scaling["aggregate_limits"])
+        if "aggregate_limit" in scaling:
+            x = x.clamp(-scaling["aggregate_limit"], scaling["aggregate_limit"])
         return (x - scaling["aggregate_mean"]).mul_(scaling["aggregate_factor"]) if scaling else x
 
     @cached_property
@@ -220,7 +226,7 @@ class Reader:
 
 
 def _multiply(matrix: Any, x: np.ndarray) -> np.ndarray:
-    """``matrix @ x`` on all cores, where SciPy has one."""
+    """``matrix @ x`` on several threads; SciPy's product takes one."""
     return (SparseMatrix.of(matrix) @ torch.from_numpy(x)).numpy()
 
 
