@@ -83,7 +83,7 @@ def test_a_column_of_two_scales_keeps_the_detail_of_both(share):
 
 def test_a_wild_edge_weight_in_a_sum():
     A, model = G.A.tolil(), clone(PLAIN).set_params(encoder="gin")
-    A[-1, -2] = 1e6
+    A[-1, -2] = 1e9
     assert accuracy(model, Graph(G.X, A, G.s)) > accuracy(model, G) - 0.02
 
 
