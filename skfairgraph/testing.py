@@ -18,6 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ._base.tags import takes_graphs
 from ._graph import Graph
 from ._graph.arrays import dense
+from ._utils.seeds import set_seeds
 from .datasets import make_biased_graph
 from .exceptions import ConstantPredictionWarning, GapNotMetWarning, NoGroupsWarning
 
@@ -63,8 +64,7 @@ def check_graph_estimator(estimator: Any, *, skip: Iterable[str] = ()) -> list[s
     if skip - set(_CHECKS):
         raise ValueError(f"skip has {sorted(skip - set(_CHECKS))}. The checks are {list(_CHECKS)}.")
     estimator = clone(estimator)
-    seeds = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
-    estimator.set_params(**dict.fromkeys(seeds, 0))
+    set_seeds(estimator, 0)
     names, failures = [name for name in _CHECKS if name not in skip], {}
     for name in names:
         with warnings.catch_warnings():

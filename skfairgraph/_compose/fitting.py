@@ -28,7 +28,7 @@ def steps_of(model: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def fit_clone(
+def fit_in_place(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, validation: Any = None
 ) -> Any:
     """Fit a model that is ours to change. Its last step gets ``validation`` if it takes that."""

@@ -9,7 +9,7 @@ import numpy as np
 from .adjacency import read_adjacency
 from .arrays import buffers, freeze, from_foreign
 from .cache import Cache
-from .categories import Categories, check_length
+from .categories import UNKNOWN, Categories, check_length
 from .features import column_names, read_features
 
 
@@ -157,6 +157,14 @@ class GraphData:
     def has_groups(self) -> bool:
         """Whether there are two groups to compare; a subgraph may have lost all but one."""
         return self.groups is not None and bool(np.count_nonzero(self.groups.sizes) > 1)
+
+    @property
+    def n_groups(self) -> int:
+        return 0 if self.groups is None else len(self.groups.names)
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray:
+        """The group codes of these nodes, which are all unknown in a graph without groups."""
+        return np.full(len(rows), UNKNOWN) if self.groups is None else self.groups.codes[rows]
 
     @property
     def nbytes(self) -> int:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base.classifier import GraphClassifier
 from .._base.tags import GraphTags, takes_graphs
-from .._compose.fitting import feature_table, fit_clone, steps_of
+from .._compose.fitting import feature_table, fit_in_place, steps_of
 from .._graph import Graph, is_plain
 from .._graph.categories import UNKNOWN
 from .._selection.fair_gnn_cv import FairGNNClassifierCV
@@ -139,7 +139,7 @@ class FairThresholdClassifier(MetaEstimatorMixin, GraphClassifier):
             return task.graph[nodes.rows], task.classes[nodes.labels]
 
         graph, labels = pair(task.train)
-        return fit_clone(
+        return fit_in_place(
             model,
             self._input(graph),
             labels,

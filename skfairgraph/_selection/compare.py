@@ -11,11 +11,12 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
-from .._compose.fitting import fit_clone
+from .._compose.fitting import fit_in_place
 from .._graph import Graph, as_graph
 from .._graph.arrays import from_foreign
 from .._graph.categories import check_length
 from .._utils.params import NONE, Rule, check_values, integer
+from .._utils.seeds import set_seeds
 from ..metrics import fairness_scores
 from ..metrics._outcomes import read_node_labels
 from .cluster import on_active_cluster
@@ -161,9 +162,8 @@ def _run(
         estimator, training = DummyClassifier(), held_out or training
     model = clone(estimator)
     if seed is not None:
-        names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
-        model.set_params(**dict.fromkeys(names, seed))
+        set_seeds(model, seed)
     start = time.perf_counter()
-    fit_clone(model, *training, validation=held_out)
+    fit_in_place(model, *training, validation=held_out)
     fit_time = time.perf_counter() - start
     return {**fairness_scores(model, graph[test], labels[test].values()), "fit_time": fit_time}

@@ -9,7 +9,6 @@ import numpy as np
 from torch import Tensor, nn
 
 from .._graph import Graph
-from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ class Task(ABC):
 
     @property
     def n_groups(self) -> int:
-        return 0 if self.observed.groups is None else len(self.observed.groups.names)
+        return self.observed.n_groups
 
     @property
     def has_groups(self) -> bool:
@@ -99,5 +98,4 @@ class Task(ABC):
 
     def groups_of(self, rows: np.ndarray) -> np.ndarray:
         """The observed group codes of these nodes."""
-        groups = self.observed.groups
-        return np.full(len(rows), UNKNOWN) if groups is None else groups.codes[rows]
+        return self.observed.groups_of(rows)

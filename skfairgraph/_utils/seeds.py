@@ -15,3 +15,9 @@ def draw_seed(random_state: Any) -> int:
 
 def make_generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(draw_seed(random_state))
+
+
+def set_seeds(estimator: Any, seed: int) -> None:
+    """Set every ``random_state`` of an estimator, nested ones too."""
+    names = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
+    estimator.set_params(**dict.fromkeys(names, seed))

@@ -14,12 +14,12 @@ from ._adam import FusedLoss
 from ._batches import Batch
 from ._gap_gradients import cross_entropy_gradient, decision_gaps, make_strata, probability_gaps
 from ._network import forward_both
+from ._reader import MAX_KEPT_BATCHES
 from ._trainer import Trainer
 
 # The nodes in one update. They measure a rate to about two points, and successive updates average.
 _PARITY_ROWS, _OPPORTUNITY_ROWS = 1024, 512
 _MIN_ROWS_A_GROUP = 32  # however many groups share them
-_MAX_SAMPLES = 32  # Reader.cycle keeps up to this many batches ready
 # A rate over n nodes has the weight n / (n + 30): at 30 its standard error is already nine points.
 _HALF_WEIGHT_NODES = 30
 # With n training labels the gradient is scaled by 1.25 n / (n + 90). A few labels give the loss
@@ -202,7 +202,7 @@ def _stratified_samples(
             strata.append(rng.permutation(rows))
             quotas.append(min(len(rows), max(budget // len(some), _MIN_ROWS_A_GROUP)))
     pairs = [(rows, quota) for rows, quota in zip(strata, quotas, strict=True) if quota]
-    n_samples = min(_MAX_SAMPLES, max(-(-len(rows) // quota) for rows, quota in pairs))
+    n_samples = min(MAX_KEPT_BATCHES, max(-(-len(rows) // quota) for rows, quota in pairs))
     samples = np.hstack([np.resize(rows, (n_samples, quota)) for rows, quota in pairs])
     return list(samples), np.repeat(np.arange(len(strata)), quotas)
 

@@ -16,7 +16,6 @@ from scipy import sparse
 from torch import Tensor
 
 from .._graph.aggregation import aggregate, aggregate_all, neighbourhood
-from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
 from .._graph.operators import degrees
 from .._graph.outliers import find_wide_fences
@@ -24,7 +23,7 @@ from ._batches import Batch, Block, RawBatch
 from ._scaling import Scaling, column_moments, fit_scaling, is_centred, scale
 from ._sparse import SparseMatrix, SparseProduct
 
-_MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
+MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
 # For more than this share of the nodes, the whole graph is aggregated, and cached for next time.
 _SHARE_WORTH_ALL = 0.05
 _MAX_WIDENING = 100  # an aggregate that is nearly constant is mostly rounding error
@@ -127,14 +126,14 @@ class Reader:
             batch = kept.get(number)
             if batch is None:
                 batch, is_sampled = self._batch(nodes, raw, rng, labels[number] if labels else {})
-                if not is_sampled and len(parts) <= _MAX_KEPT_BATCHES:
+                if not is_sampled and len(parts) <= MAX_KEPT_BATCHES:
                     kept[number] = batch
             yield batch
 
     def _batch(
         self, nodes: np.ndarray, raw: bool, rng: np.random.Generator | None, labels: dict[str, Any]
     ) -> tuple[Batch, bool]:
-        plan, groups, is_sampled = self.plan, self.data.groups, False
+        plan, is_sampled = self.plan, False
         if (raw or plan.whole_graph) and not is_centred(self.scaling):
             raise ValueError(
                 "A custom encoder or a raw batch reads dense features, and X is wide and sparse. "
@@ -152,8 +151,8 @@ class Reader:
             )
             x = self.tensor(self._aggregate(sources, 0)) if raw else self._inputs(sources)
             is_sampled = any(each.is_sampled for each in hops)
-        s = self.tensor(np.full(len(nodes), UNKNOWN) if groups is None else groups.codes[nodes])
-        fields = x, blocks, nodes, sources, s, 0 if groups is None else len(groups.names)
+        s = self.tensor(self.data.groups_of(nodes))
+        fields = x, blocks, nodes, sources, s, self.data.n_groups
         batch = RawBatch(*fields, **labels, reader=self) if raw else Batch(*fields, **labels)
         return batch, is_sampled
 

@@ -90,8 +90,7 @@ class Trainer:
 
         With ``raw``, or where the network ``reads_raw_batches``, each is a RawBatch.
         """
-        nodes = self.task.train
-        nodes = replace(nodes, weights=nodes.weights / nodes.weights.mean())
+        nodes = _with_mean_weight_one(self.task.train)
         parts = [nodes[part] for part in split_rows(len(nodes), self.batch_size, self.rng)]
         labels = [self._labels(part) for part in parts]
         return self.reader.cycle(
@@ -124,8 +123,7 @@ class Trainer:
 
     def validation_batch(self, *, raw: bool = False) -> Any:
         """The ``validation_nodes`` on the observed graph. Their labels must enter no gradient."""
-        nodes = self.validation_nodes
-        nodes = replace(nodes, weights=nodes.weights / nodes.weights.mean())
+        nodes = _with_mean_weight_one(self.validation_nodes)
         return self.observed_reader.batch(nodes.rows, raw=self._is_raw(raw), **self._labels(nodes))
 
     def _labels(self, nodes: Nodes) -> dict[str, Tensor]:
@@ -133,3 +131,7 @@ class Trainer:
 
     def _is_raw(self, raw: bool) -> bool:
         return raw or self.network.reads_raw_batches
+
+
+def _with_mean_weight_one(nodes: Nodes) -> Nodes:
+    return replace(nodes, weights=nodes.weights / nodes.weights.mean())

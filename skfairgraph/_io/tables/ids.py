@@ -69,9 +69,8 @@ def _positions(named: pa.Array, ids: pa.Array) -> np.ndarray:
     if pa.types.is_integer(ids.type) and not named.null_count:
         numbers = ids.to_numpy()
         if numbers.min() >= 0 and numbers.max() < 16 * len(ids):
-            lookup = np.full(
-                numbers.max() + 3, -1, dtype=np.int32
-            )  # -1 at both ends, for unknown ids
+            # It keeps -1 at both ends, for unknown ids.
+            lookup = np.full(numbers.max() + 3, -1, dtype=np.int32)
             lookup[numbers + 1] = np.arange(len(ids))
             return lookup.take(named.to_numpy() + 1, mode="clip")
     return pc.index_in(named, ids).fill_null(-1).to_numpy()

@@ -290,9 +290,8 @@ def _train(
     data: GraphData, settings: Settings, device: torch.device, work: float, verbose: bool
 ) -> tuple[dict[str, np.ndarray], ...]:
     """The weights, the scaling and the history."""
-    n_groups = 0 if data.groups is None else len(data.groups.names)
     with seeded(settings.seed, device, work):
-        network = _make_network(settings, data.X.shape[1], n_groups).to(device)
+        network = _make_network(settings, data.X.shape[1], data.n_groups).to(device)
         if settings.edge_perturbation and not network.encoder.uses_edge_weights():
             raise ValueError(
                 "Graphair learns which edges to change through their weights, and this encoder "
