@@ -11,11 +11,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores already
 
 
 @cache
-def _fetch(name):
+def _fetch(name, *arguments):
     from skfairgraph import datasets
 
     try:
-        return getattr(datasets, f"fetch_{name}")()
+        return getattr(datasets, f"fetch_{name}")(*arguments)
     except OSError as error:
         return error
 
@@ -30,8 +30,8 @@ def lacking():
 def benchmark_graph(lacking):
     """A function from the name of a benchmark to its Bunch."""
 
-    def load(name):
-        bunch = _fetch(name)
+    def load(name, *arguments):
+        bunch = _fetch(name, *arguments)
         if isinstance(bunch, OSError):
             lacking(f"the benchmark data cannot be had: {bunch}")
         return bunch

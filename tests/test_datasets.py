@@ -38,6 +38,27 @@ def test_the_published_counts(name, shape, n_edges, h_y, h_s, split, first, benc
     assert data.graph[data.train].nodes[:3].tolist() == first
 
 
+@pytest.mark.parametrize(("sensitive", "base_rates"), [("race", [12, 26]), ("sex", [10, 29])])
+def test_income(sensitive, base_rates, benchmark_graph):
+    data = benchmark_graph("income", sensitive)
+    G, y = data.graph, data.target
+    assert (len(G), G.A.nnz // 2, len(data.train)) == (14_821, 42_831, 7410)
+    assert sorted(round(100 * y[G.s == group].mean()) for group in (0, 1)) == base_rates
+    assert sensitive not in G.feature_names
+
+
+@pytest.mark.parametrize(
+    ("school", "counts"),
+    [("Amherst41", (2235, 1853, 90_954)), ("Johns Hopkins55", (5180, 4291, 186_586))],
+)
+def test_facebook100(school, counts, benchmark_graph):
+    data = benchmark_graph("facebook100", school)
+    G = data.graph
+    assert (len(G.whole), len(G), G.whole.A.nnz // 2) == counts
+    assert (set(data.target), set(G.s)) == (set(range(2004, 2010)), {1, 2})
+    assert sorted([*data.train, *data.val, *data.test]) == list(range(len(G)))
+
+
 def test_pokec_on_a_made_up_file(tmp_path, monkeypatch):
     heading = "user_id,public,completion_percentage,gender,region,AGE,I_am_working_in_field,a\n"
     rows = [f"{100 - n},1,50,{n % 2},{n // 12},{20 + n},{n % 6 - 1},0\n" for n in range(24)]

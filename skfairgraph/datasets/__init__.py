@@ -3,7 +3,15 @@
 from .._graph.similarity import similarity_graph
 from .._io.read_graph import read_graph
 from .._io.tables.encoder import ColumnEncoder
-from ._benchmarks import fetch_bail, fetch_credit, fetch_german, fetch_nba, fetch_pokec
+from ._benchmarks import (
+    fetch_bail,
+    fetch_credit,
+    fetch_facebook100,
+    fetch_german,
+    fetch_income,
+    fetch_nba,
+    fetch_pokec,
+)
 from ._biased import make_biased_graph
 from ._csbm import make_csbm_s
 from ._download import get_data_home
@@ -13,7 +21,9 @@ __all__ = [
     "ColumnEncoder",
     "fetch_bail",
     "fetch_credit",
+    "fetch_facebook100",
     "fetch_german",
+    "fetch_income",
     "fetch_nba",
     "fetch_pokec",
     "get_data_home",

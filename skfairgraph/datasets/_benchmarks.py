@@ -3,9 +3,11 @@
 import random
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+from scipy.io import loadmat
 from sklearn.utils import Bunch
 
 from .._graph import Graph
@@ -16,18 +18,28 @@ from ._download import DataHome, RemoteFile
 _GITHUB = "https://raw.githubusercontent.com/"
 _NIFTY = _GITHUB + "chirag126/nifty/6c270c5ec736c5138d455609112cf6dfcc63dcca/dataset/"
 _FAIRGNN = _GITHUB + "EnyanDai/FairGNN/13cdca7627d7779a2396299cdc8edd3a790db7cc/dataset/"
+_GUIDE = _GITHUB + "weihaosong/GUIDE/f79d3b58b8d9430ab0e11e57fc391521b9b47220/dataset/"
+_LINKX = _GITHUB + "CUAI/Non-Homophily-Large-Scale/82f8f05c5c3ec16bd5b505cc7ad62ab5e09051e6/data/"
 _FOLDERS = {
     "german": _NIFTY + "german/",
     "bail": _NIFTY + "bail/",
     "credit": _NIFTY + "credit/",
     "nba": _FAIRGNN + "NBA/",
     "pokec": _FAIRGNN + "pokec/",
+    "income": _GUIDE + "income/",
+    "facebook100": _LINKX + "facebook100/",
 }
 _CHECKSUMS = {
     "bail/bail.csv": "11a7c62be2b7aed7cb069624789755d5f57acc8b69580564e2401b084e2d5faf",
     "credit/credit.csv": "5d7a93f25a09dd1648c78b5e0c6a883ca832ee88259d89dfe1062e8c848bfe5d",
+    "facebook100/Amherst41.mat": "3108e4b2edb01be05c5a61147583a40e61012820fff7eebe621dd26018caaf00",
+    "facebook100/Johns Hopkins55.mat": (
+        "fc7243bf257155df03afbc397ab34b5f8eb8e75f40cd1603398e207a033ef50f"
+    ),
     "german/german.csv": "49cc549b1ca3f1650e3bdcd8cfce62313c763abfbcbf785d32b07fb76ae078ca",
     "german/german_edges.txt": "404d107384e05a14ce9befe04a710d7df0a7492095569dc35ffb5d47742ee300",
+    "income/income.csv": "eba651aa5919a361985a5971f59acdd95ff022254493a505f8b4fe74008deb82",
+    "income/income_edges.txt": "4922cf9b602a0099a89dca6ad9186f39121d0d09859686900cdfaf1f6c8e1a8a",
     "nba/nba.csv": "fe295195cff01f20b785fe9de1e24062123cb146bdae080ce8b3ea8315d45b80",
     "nba/nba_relationship.txt": "14c73245e5d6b6457cce7504e2bb0ded6b81155e25bf0e7d23793df7c01b4873",
     "pokec/region_job.csv": "c50552a998e224f9ee214fff80c249fb5cf40bf9",
@@ -36,6 +48,8 @@ _CHECKSUMS = {
     "pokec/region_job_2_relationship.txt": "d0a0833805331cffb09a03820e70066990f15c10",
 }
 _SPLIT_SEED = 20  # as published
+_SCHOOLS = ("Amherst41", "Johns Hopkins55")
+_PROFILE = ["status", "gender", "major", "minor", "dorm", "year", "high school"]
 
 
 def fetch_german(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:
@@ -197,21 +211,92 @@ def fetch_pokec(
     )
 
 
+def fetch_income(
+    sensitive: str = "race", *, data_home: DataHome = None, download_if_missing: bool = True
+) -> Bunch:
+    """Income: 14,821 people of the Adult census table, labelled 1 if they earn over $50,000.
+
+    From Song, Dong, Liu and Li (2022), MIT licence. The edges link similar people, and the
+    categories are coded as numbers. s is not a column of X.
+
+    Parameters
+    ----------
+    sensitive : {"race", "sex"}, default="race"
+        Which attribute is s. The other stays in X.
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        As for :func:`fetch_german`. There is no published split: ``train`` is half of each
+        class, and ``val`` and ``test`` are a quarter each.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_income
+    >>> fetch_income().graph
+    Graph(14,821 nodes, 13 features, 42,831 edges, 2 groups)
+    """
+    check_values("fetch_income", {"sensitive": one_of("race", "sex")}, {"sensitive": sensitive})
+    table = pd.read_csv(_fetch("income/income.csv", data_home, download_if_missing))
+    edges = np.loadtxt(_fetch("income/income_edges.txt", data_home, download_if_missing))
+    graph = Graph(table.drop(columns=["income", sensitive]), edges, table[sensitive].astype(int))
+    return _split_by_class(graph, table["income"])
+
+
+def fetch_facebook100(
+    school: str = "Amherst41", *, data_home: DataHome = None, download_if_missing: bool = True
+) -> Bunch:
+    """Facebook100: the friendships at a college, labelled by class year; s is the gender.
+
+    From Traud, Mucha and Porter (2012), as published by Lim et al. (2021). X has indicators of
+    status, major and dorm, and the links carry most of the signal.
+
+    Parameters
+    ----------
+    school : {"Amherst41", "Johns Hopkins55"}, default="Amherst41"
+        Which graph.
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        As for :func:`fetch_income`. ``graph`` has the people of the years 2004 to 2009 whose
+        gender is known, and ``graph.whole`` the others too.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_facebook100
+    >>> fetch_facebook100().graph
+    Graph(1,853 of 2,235 nodes, 68 features, 90,954 edges, 2 groups)
+    """
+    check_values("fetch_facebook100", {"school": one_of(*_SCHOOLS)}, {"school": school})
+    content = loadmat(_fetch(f"facebook100/{school}.mat", data_home, download_if_missing))
+    table = pd.DataFrame(content["local_info"], columns=_PROFILE, dtype="Int64")
+    table = table.mask(table == 0)  # unknown
+    X = pd.get_dummies(table[["status", "major", "dorm"]].astype("category"), dtype=np.float32)
+    people = table[table["year"].isin(range(2004, 2010)) & table["gender"].notna()]
+    graph = Graph(X, content["A"], table["gender"])
+    return _split_by_class(graph[people.index.to_numpy()], people["year"])
+
+
 def _fetch(path: str, data_home: DataHome, download_if_missing: bool) -> Path:
     folder, name = path.split("/")
-    remote = RemoteFile(path, _FOLDERS[folder] + name, _CHECKSUMS[path])
+    remote = RemoteFile(path, _FOLDERS[folder] + quote(name), _CHECKSUMS[path])
     return remote.fetch(data_home, download_if_missing)
 
 
-def _split_by_class(graph: Graph, labels: Any, budget: int) -> Bunch:
+def _split_by_class(graph: Graph, labels: Any, budget: int | None = None) -> Bunch:
     target = np.array(labels, dtype=int)
     shuffler = random.Random(_SPLIT_SEED)
     train, val, test = [], [], []
-    for label in (0, 1):
+    for label in np.unique(target):
         members = np.flatnonzero(target == label).tolist()
         shuffler.shuffle(members)
         half, three_quarters = len(members) // 2, 3 * len(members) // 4
-        train += members[: min(half, budget // 2)]
+        train += members[: half if budget is None else min(half, budget // 2)]
         val += members[half:three_quarters]
         test += members[three_quarters:]
     return Bunch(
