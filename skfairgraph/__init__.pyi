@@ -7,6 +7,7 @@ from . import metrics as metrics
 from . import nn as nn
 from . import plot as plot
 from . import testing as testing
+from ._compose.neighbour_labels import NeighbourLabels as NeighbourLabels
 from ._compose.node_features import NodeFeatures as NodeFeatures
 from ._compose.on_features import OnFeatures as OnFeatures
 from ._graph import Graph as Graph
@@ -20,9 +21,12 @@ from ._methods.fairsin import FairSINClassifier as FairSINClassifier
 from ._methods.fairvgnn import FairVGNNClassifier as FairVGNNClassifier
 from ._methods.graphair.transformer import GraphairTransformer as GraphairTransformer
 from ._methods.nifty import NIFTYClassifier as NIFTYClassifier
-from ._rules.fair_threshold import FairThresholdClassifier as FairThresholdClassifier
+from ._models.blend import GraphBlendClassifier as GraphBlendClassifier
+from ._models.linear import GraphLinearClassifier as GraphLinearClassifier
+from ._models.trees import GraphTreesClassifier as GraphTreesClassifier
 from ._selection.cluster import on_cluster as on_cluster
 from ._selection.compare import compare as compare
 from ._selection.fair_gnn_cv import FairGNNClassifierCV as FairGNNClassifierCV
+from ._selection.fair_threshold import FairThresholdClassifier as FairThresholdClassifier
 
 __version__: str

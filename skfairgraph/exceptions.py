@@ -14,7 +14,19 @@ class UndefinedRateWarning(UserWarning):
 
 
 class GapNotMetWarning(UserWarning):
-    """No candidate kept its gaps within ``max_gap``, so the closest was taken."""
+    """No useful model kept its gaps within the bound, so the closest was taken."""
+
+
+class CostlyBoundWarning(UserWarning):
+    """A bound was kept, and cost more than half of the model's gain over chance."""
+
+
+class SelectionRateWarning(UserWarning):
+    """So many nodes share one score that no rule selects the share that was asked for."""
+
+
+class OtherPopulationWarning(UserWarning):
+    """Nodes lack what a model relies on: their links, their groups, or labelled neighbours."""
 
 
 class TableWarning(UserWarning):

@@ -20,7 +20,12 @@ from ._graph import Graph
 from ._graph.arrays import dense
 from ._utils.seeds import set_seeds
 from .datasets import make_biased_graph
-from .exceptions import ConstantPredictionWarning, GapNotMetWarning, NoGroupsWarning
+from .exceptions import (
+    ConstantPredictionWarning,
+    CostlyBoundWarning,
+    GapNotMetWarning,
+    NoGroupsWarning,
+)
 
 __all__ = ["check_graph_estimator"]
 
@@ -68,7 +73,8 @@ def check_graph_estimator(estimator: Any, *, skip: Iterable[str] = ()) -> list[s
     names, failures = [name for name in _CHECKS if name not in skip], {}
     for name in names:
         with warnings.catch_warnings():
-            for expected in (ConstantPredictionWarning, GapNotMetWarning):  # of so few nodes
+            # These are to be expected of so few nodes.
+            for expected in (ConstantPredictionWarning, CostlyBoundWarning, GapNotMetWarning):
                 warnings.simplefilter("ignore", expected)
             try:
                 _CHECKS[name](estimator)
@@ -186,10 +192,11 @@ def _pickles(estimator: Any) -> None:
 def _holds_no_rows(estimator: Any) -> None:
     """A fitted model holds nothing for each node, since that would be people's data."""
     sizes = []
-    for n_nodes in (160, 3200):
+    for n_nodes in (160, 6400):
         model = _fitted(estimator, *make_biased_graph(n_nodes, include_s=True, random_state=0))
         sizes.append(_longest_axis(model))
-    _require(sizes[1] < max(160, 2 * sizes[0]), f"It holds {sizes[1]:,} values in a row.")
+    # A twentieth of the nodes is more than the rounds of our boosted trees.
+    _require(sizes[1] < max(320, 2 * sizes[0]), f"It holds {sizes[1]:,} values in a row.")
 
 
 def _longest_axis(value: Any) -> int:

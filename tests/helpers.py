@@ -15,6 +15,12 @@ PATH_Y = np.array([1, 1, 0, 0, 1, 1, 0, 0])
 PATH_X = np.random.default_rng(0).normal(size=(8, 3))
 
 _REQUIRED = {
+    "GraphBlendClassifier": {
+        "candidates": [
+            skfairgraph.GraphLinearClassifier(),
+            skfairgraph.GraphTreesClassifier(max_iter=5),
+        ]
+    },
     "OnFeatures": {"transformer": StandardScaler()},
     "FairThresholdClassifier": {
         "estimator": skfairgraph.FairGNNClassifier(lam=0, max_epochs=12, random_state=0)
@@ -26,6 +32,7 @@ _QUICK = {
     "hops": 1,
     "encoders": ["gcn"],
     "lams": [1],
+    "cv": 2,
     "random_state": 0,
 }
 

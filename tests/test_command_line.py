@@ -13,9 +13,16 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skfairgraph import OnFeatures, save_model
+from skfairgraph import (
+    FairThresholdClassifier,
+    GraphLinearClassifier,
+    OnFeatures,
+    load_model,
+    save_model,
+)
 from skfairgraph._cli import fit, main
 from skfairgraph.datasets import make_biased_graph, read_graph
+from skfairgraph.metrics import Audit, audit
 
 SCRIPT, FORMULA = "<script>document.title='run'</script>", "=cmd()"
 
@@ -69,6 +76,49 @@ def test_fit_predicts_every_row_and_text_stays_text(folder):
     }
     assert table["id"][:2].tolist() == [f"'{FORMULA}", "p1"]
     assert set(table["prediction"]) == {"hired", "'-refused"}
+
+
+def test_fit_gives_its_verdict_and_strict_insists_on_it(folder, run, capsys):
+    command = "fit TABLES COLUMNS --positive hired --out ./strict --overwrite --strict"
+    with pytest.raises(SystemExit, match="3"):
+        main(words(folder, f"{command} --quiet --constraint delta_sp"))
+    printed = " ".join(capsys.readouterr().out.split())
+    report = (folder / "strict/report.html").read_text("utf-8")
+    assert "Verdict: unproven" in printed
+    for text in (printed, report):
+        assert re.search(
+            r"limit that is proven is [\d.]+ points.* about [\d,]+ labelled rows", text
+        )
+        assert "by a proxy of their group" in text
+    result = run(f"{command} --max-gap 0.9")
+    assert (result["verdict"], list(result["expected_gaps"])) == ("met", ["delta_sp", "delta_eo"])
+    assert result["proven_bound"] <= 0.9
+
+
+def test_a_verdict_that_the_held_out_rows_refute_is_withdrawn():
+    G, y = make_biased_graph(4000, random_state=0)
+    model = FairThresholdClassifier(GraphLinearClassifier(), constraint="delta_sp", max_gap=0.3)
+    fit._withdraw_if_refuted(model.fit(G, y), audit(model, G, y))
+    assert model.gap_met_
+    with pytest.warns(UserWarning, match="held-out rows show a wider gap"):
+        fit._withdraw_if_refuted(model, Audit.from_predictions(y, G.s, sensitive_features=G.s))
+    assert model.verdict_ == "unproven"
+
+
+def test_the_flags_of_fit_reach_the_model(folder, run):
+    flags = "--selection-rate 0.3 --costs 1 4 --min-ratio 0.8 --max-gap 1 --constraint delta_odds"
+    flags += " --no-infer-groups --neighbour-labels"
+    result = run(f"fit TABLES COLUMNS --positive hired --out ./flags {flags}")
+    model = load_model(folder / "flags").model
+    assert (model.costs, model.constraint, model.group_model_) == ([1, 4], "delta_odds", None)
+    assert list(result["expected_gaps"]) == ["selection_ratio"]
+    assert "holds people's labels" in result["description"]
+    first = pd.read_csv(folder / "flags/predictions.csv").set_index("id")
+    assert (first["prediction"] == "hired").mean() == pytest.approx(0.3, abs=0.04)
+    pd.read_csv(folder / "nodes.csv")[::-1].to_csv(folder / "reversed.csv", index=False)
+    run("predict ./flags ./reversed.csv --edges ./edges.csv --out ./reversed-out.csv")
+    again = pd.read_csv(folder / "reversed-out.csv").set_index("id")[::-1]
+    pd.testing.assert_frame_equal(again, first.drop(columns="role"), atol=1e-4)
 
 
 def test_predict_repeats_the_predictions_of_fit(folder, run):
@@ -187,4 +237,11 @@ def test_the_report_in_a_browser(folder, tmp_path, lacking):
     assert "<title>Fairness report: y</title>" in page
     assert page.count("&lt;script&gt;") >= 2  # a group and a column
     assert not re.search(r"<script|src=|href=|url\(|\bnan\b", page)
-    assert re.findall(r'id="(\w+)"', page)[-5:] == ["groups", "gaps", "cost", "columns", "links"]
+    assert re.findall(r'id="(\w+)"', page)[-6:] == [
+        "groups",
+        "gaps",
+        "cost",
+        "prices",
+        "columns",
+        "links",
+    ]

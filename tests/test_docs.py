@@ -40,7 +40,12 @@ def test_every_public_name_has_an_example_and_is_in_the_reference(name):
 
 @pytest.mark.parametrize(
     ("script", "table"),
-    [("fairest", "fairest-csbm"), ("graphair", "graphair-dpah"), ("beyond", "tuned")],
+    [
+        ("fairest", "fairest-csbm"),
+        ("graphair", "graphair-dpah"),
+        ("beyond", "tuned"),
+        ("bounds", "accuracy"),
+    ],
 )
 def test_the_experiments_in_quick_mode(script, table, tmp_path):
     command = [sys.executable, ROOT / f"examples/papers/{script}.py", "--quick"]

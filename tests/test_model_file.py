@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
@@ -55,6 +56,21 @@ def test_every_estimator_of_every_format_predicts_as_it_did(version, file):
     save_model(file, models)
     assert_allclose(MAKER["probabilities"](load_model(file).model), expected, atol=1e-5)
     assert {name for name in modules_named(file) if "skfairgraph" in name} == {"skfairgraph"}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_earlier_bounded_model_claims_no_proof_and_can_be_fitted_again():
+    data = MAKER["read_data"]()
+    for model in load_model(SAVED / "every-estimator-1.skops").model[-4:-2]:
+        assert (model.verdict_, model.gap_met_) == ("unproven", False)
+        assert "graph network" in model.description_
+        with pytest.raises(ValueError, match="predates with_rule"):
+            model.with_rule(data.graph, data.target)
+        assert len(clone(model).fit(data.graph, data.target).gaps_) == 2
+    thresholds = load_model(SAVED / "every-estimator-1.skops").model[-4]
+    cuts = dict(zip(thresholds.groups_, thresholds.thresholds_, strict=True))
+    is_over = thresholds.predict_proba(data.graph)[:, 1] > [cuts[each] for each in data.graph.s]
+    assert_array_equal(thresholds.predict(data.graph), thresholds.classes_[1 * is_over])
 
 
 def test_a_model_of_format_1_has_all_of_todays_state():

@@ -15,7 +15,7 @@ from torch_geometric.nn import GCNConv
 from skfairgraph import FairGNNClassifier, Graph
 from skfairgraph._base.network import NetworkEstimator
 from skfairgraph._tasks.base import Nodes
-from skfairgraph._tasks.splits import hold_out, make_folds
+from skfairgraph._tasks.splits import hold_out, stratified_folds
 from skfairgraph.base import NetworkClassifier
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.exceptions import ConstantPredictionWarning
@@ -283,8 +283,8 @@ def test_splits_keep_the_classes_in_share_and_a_nodes_copies_together():
     nodes = Nodes(rows, np.where(rows == 200, 2, rows % 4 == 0), np.ones(len(rows)))
     train, held = hold_out(nodes, 0.2, seed=2**40)
     assert np.bincount(held.labels[np.unique(held.rows, return_index=True)[1]]).tolist() == [30, 10]
-    assert make_folds(nodes, 3, seed=0) is None
-    folds = make_folds(nodes[rows != 200], 3, seed=0)
+    folds = stratified_folds(nodes, 3, seed=0)
+    assert all(200 in train.rows for train, _ in folds)  # the one node of its class
     assert sorted(np.concatenate([test.rows for _, test in folds])) == sorted(rows[rows != 200])
     for first, second in [(train, held), *folds]:
         assert not set(first.rows) & set(second.rows)

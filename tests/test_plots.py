@@ -40,7 +40,7 @@ def test_the_frontier_of_either_search(ax):
     )
     for search, count in [
         (grid, 3),
-        (FairGNNClassifierCV(encoders=["gcn"], max_epochs=5, random_state=0), 8),
+        (FairGNNClassifierCV(encoders=["gcn"], max_epochs=5, random_state=0), 4),
     ]:
         display = plot.FrontierDisplay.from_estimator(search.fit(G, y), ax=ax)
         assert len(display.scores) == count

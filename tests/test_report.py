@@ -6,18 +6,17 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from skfairgraph import FairThresholdClassifier, GraphLinearClassifier
 from skfairgraph._report.render import Comparison, render_report
 from skfairgraph.datasets import ColumnEncoder, make_biased_graph
-from skfairgraph.metrics import Audit
+from skfairgraph.metrics import Audit, audit
 
-GRAPH, _ = make_biased_graph(50, random_state=0)
 RECIPE = ColumnEncoder("y", ["s"])
 
 
-def verdict(y, predicted, s, max_gap=0.05):
+def verdict(y, predicted, s):
     result = Audit.from_predictions(y, predicted, sensitive_features=s)
-    comparison = max_gap and Comparison(result, result, GRAPH, max_gap, decides_by_group=False)
-    return re.search(r'class="verdict (\w+)"', render_report(result, RECIPE, comparison))[1]
+    return re.search(r'class="verdict (\w+)"', render_report(result, RECIPE))[1]
 
 
 def simulate(n_nodes, true_gap, seed):
@@ -28,23 +27,26 @@ def simulate(n_nodes, true_gap, seed):
 
 
 @pytest.mark.parametrize(
-    ("n_nodes", "true_gap", "allowed"),
-    [
-        (20_000, 0, {"within"}),
-        (20_000, 0.1, {"over"}),
-        (200, 0, {"unsure"}),
-        (2000, 0.055, {"unsure", "over"}),
-        (2000, 0.045, {"unsure", "within"}),
-    ],
+    ("n_nodes", "true_gap", "expected"),
+    [(20_000, 0, "unsure"), (20_000, 0.1, "over"), (200, 0, "unsure")],
 )
-def test_the_verdict_is_true_nine_times_in_ten(n_nodes, true_gap, allowed):
-    verdicts = Counter(verdict(*simulate(n_nodes, true_gap, seed)) for seed in range(20))
-    assert sum(verdicts[each] for each in allowed) >= 18
+def test_an_audit_is_true_and_calls_no_gap_closed(n_nodes, true_gap, expected):
+    verdicts = Counter(verdict(*simulate(n_nodes, true_gap, seed)) for seed in range(100))
+    assert verdicts[expected] >= 85  # each of two gaps misleads once in twenty
 
 
-def test_without_a_bound_no_gap_is_ever_called_closed():
-    assert verdict(*simulate(20_000, 0, 0), max_gap=None) == "unsure"
-    assert verdict(*simulate(20_000, 0.1, 0), max_gap=None) == "over"
+@pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.GapNotMetWarning")
+@pytest.mark.parametrize(
+    ("max_gap", "base_rate_gap", "expected"),
+    [(0.3, 0.1, "met"), (0.02, 0, "unproven"), (0.02, 0.85, "missed")],
+)
+def test_the_report_of_a_fit_gives_the_models_verdict(max_gap, base_rate_gap, expected):
+    G, y = make_biased_graph(6000, base_rate_gap=base_rate_gap, random_state=0)
+    model = FairThresholdClassifier(GraphLinearClassifier(), max_gap=max_gap)
+    result = audit(model.fit(G[:4000], y[:4000]), G[4000:], y[4000:])
+    page = render_report(result, RECIPE, Comparison(model, result, G, model.labels_needed_))
+    assert f"Your limit of {100 * max_gap:g} points is {expected}" in page
+    assert "unlawful" in page
 
 
 def test_constant_and_random_predictions_are_not_called_fair():

@@ -93,7 +93,7 @@ def split(graph, target, shares, seed=0):
 
 
 @cache
-def load(name, quick):
+def load(name, quick, *arguments):
     """A benchmark by name. A quick trial has a small synthetic graph in its place."""
     if quick:
         return split(*datasets.make_biased_graph(200, include_s=True, random_state=0), [0.4, 0.3])
@@ -101,7 +101,11 @@ def load(name, quick):
         return datasets.fetch_bail(drop_time=True)
     if name.startswith("Pokec"):
         return datasets.fetch_pokec(name[-1])
-    return getattr(datasets, f"fetch_{name.lower()}")()
+    if name == "Synthetic":
+        return split(*datasets.make_biased_graph(20_000, random_state=0), [0.5, 0.25])
+    if name[-1].isdigit():
+        return datasets.fetch_facebook100(name)
+    return getattr(datasets, f"fetch_{name.lower()}")(*arguments)
 
 
 def with_groups(data, s):

@@ -62,12 +62,12 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         is_right = classes[labels.codes_in(classes, "y")] == predicted
         return float(np.average(is_right, weights=weights * labels.known))
 
-    def _warn_of_constant(self, advice: str) -> None:
+    def _warn_of_constant(self, advice: str, stacklevel: int = 3) -> None:
         warnings.warn(
             f"{type(self).__name__} predicts one class for every node that it was validated on, "
             f"so its gaps of zero mean nothing. Try {advice}.",
             ConstantPredictionWarning,
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
 
     def _check_parameters(self) -> None:

@@ -69,6 +69,10 @@ class GraphEstimator(BaseEstimator):
         """Whether, after a fit with edges, input that cannot have any must be refused."""
         return True
 
+    def takes_label_columns(self, data: GraphData) -> bool:
+        """Whether it keeps the columns of ``NeighbourLabels`` from passing to neighbours."""
+        return False
+
     def validate_graph(self, G: Any, *, reset: bool) -> Graph:
         """Check G, and return it as a Graph.
 
@@ -109,6 +113,12 @@ class GraphEstimator(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} makes X dense, and X is sparse with {data.X.shape[1]:,} "
                 "columns. Reduce it with OnFeatures(TruncatedSVD(...)), or use FairGNNClassifier."
+            )
+        if data.n_label_columns and not self.takes_label_columns(data):
+            raise ValueError(
+                f"{type(self).__name__} cannot follow NeighbourLabels, whose columns would hand "
+                "each node its own label if they were averaged. Put transformers before it, and "
+                "after it FairGNNClassifierCV, NodeFeatures or a one-layer FairGNNClassifier."
             )
         self.has_edges_ = bool(data.links.A.nnz)
         if data.groups is None and self.needs_groups():

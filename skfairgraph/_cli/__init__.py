@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from .._utils.text import printable
-from .arguments import make_parser
+from .arguments import NOT_MET, make_parser
 
 _OPTION = re.compile(r"\b(id|drop|categorical|unlabelled|weight|similarity|decimal|scoring)=")
 
@@ -37,6 +37,8 @@ def main(argv: list[str] | None = None) -> None:
     print(
         json.dumps(_for_json({**result, "warnings": options.warnings()})) if options.json else text
     )
+    if options.command == "fit" and options.strict and result["verdict"] != "met":
+        sys.exit(NOT_MET)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from .. import __version__
 from .._methods import modules_by_name
 
 METHODS = ["plain", *modules_by_name()]
+NOT_MET = 3  # the exit status of fit --strict; 1 is an error, and 2 a wrong option
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,6 +62,46 @@ def _add_roles(command: Any, *, required: bool) -> None:
         )
 
 
+def _add_goal(command: Any) -> None:
+    add = command.add_argument_group("what to aim for").add_argument
+    add("--max-gap", type=fraction, default=0.02, help="the bound on each gap (default 0.02)")
+    add(
+        "--constraint",
+        choices=["both", "delta_sp", "delta_eo", "delta_odds"],
+        default="both",
+        help="the gaps to bound: in selection, in opportunity, or in both error rates",
+    )
+    add("--min-ratio", type=fraction, help="the least ratio of selection rates, such as 0.8")
+    add("--selection-rate", type=fraction, help="the share of the rows to select, such as 0.7")
+    add(
+        "--costs",
+        type=float,
+        nargs=2,
+        metavar=("FP", "FN"),
+        help="minimise these costs of a false positive and a false negative",
+    )
+    add(
+        "--scoring",
+        choices=["accuracy", "balanced_accuracy", "f1"],
+        default="accuracy",
+        help="what to maximise",
+    )
+    add("--strict", action="store_true", help=f"exit with {NOT_MET} unless the bound is met")
+    add = command.add_argument_group("what the model may do").add_argument
+    add("--thresholds", action="store_true", help="decide by group; unlawful in some settings")
+    add(
+        "--infer-groups",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="move thresholds by the group that a row's columns and links suggest (default on)",
+    )
+    add(
+        "--neighbour-labels",
+        action="store_true",
+        help="use the neighbours' labels, which the model file then holds",
+    )
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="skfairgraph", description="Fair node classification on graphs.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -87,20 +128,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_files(fit)
     _add_roles(fit, required=True)
-    fit.add_argument(
-        "--max-gap", type=fraction, default=0.02, help="the bound on each gap (default 0.02)"
-    )
-    fit.add_argument(
-        "--scoring",
-        choices=["accuracy", "balanced_accuracy"],
-        default="accuracy",
-        help="what to maximise",
-    )
-    fit.add_argument(
-        "--thresholds",
-        action="store_true",
-        help="decide by group, which is unlawful in some settings",
-    )
+    _add_goal(fit)
 
     predict = command(
         "predict", "predict for new tables with a saved model", output="FILE", required=True

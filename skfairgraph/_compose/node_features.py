@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from .._base.estimator import GraphEstimator
 from .._base.tags import GraphTags
 from .._graph import Graph
-from .._graph.aggregation import aggregate, neighbourhood
+from .._graph.aggregation import aggregate, neighbourhood, with_own_label_columns
 from .._graph.data import GraphData
 from .._utils.params import Rules, integer
 
@@ -45,6 +45,9 @@ class NodeFeatures(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
     def needs_edges(self) -> bool:
         return self.hops > 0
 
+    def takes_label_columns(self, data: GraphData) -> bool:
+        return True
+
     def fit(self, G: Any, y: Any = None) -> Self:
         """Note the features of G, a Graph, an (X, A, s) tuple or an array. y is ignored."""
         self.validate_graph(G, reset=True)
@@ -75,4 +78,7 @@ class NodeFeatures(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
 
 def _average(data: GraphData, rows: np.ndarray, n_hops: int) -> Any:
     hops, sources = neighbourhood(data.links, "mean", rows, n_hops)
-    return aggregate([hop.matrix for hop in hops], data.X[sources])
+    means = aggregate([hop.matrix for hop in hops], data.X[sources])
+    if data.n_label_columns:
+        return with_own_label_columns(means, data.X[rows], data.n_label_columns)
+    return means

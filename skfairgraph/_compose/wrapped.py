@@ -4,19 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 
-def estimators_within(model: Any) -> Iterator[Any]:
+def estimators_within(model: Any, *, templates: bool = False) -> Iterator[Any]:
     """A model and every estimator that works for it, with a pipeline's last step first.
 
-    In a fitted wrapper those are its fitted copies, and not the templates that it was given.
+    In a fitted wrapper those are its fitted copies, and only with ``templates`` those that it was
+    given too.
     """
     if isinstance(model, list | tuple):
         for each in reversed(model):
-            yield from estimators_within(each)
+            yield from estimators_within(each, templates=templates)
     elif _is_estimator(model):
         yield model
         attributes = vars(model)
-        fitted = [value for name, value in attributes.items() if name.endswith("_")]
-        yield from list(estimators_within(fitted)) or estimators_within(list(attributes.values()))
+        fitted = [
+            value for name, value in attributes.items() if name.endswith("_") and not templates
+        ]
+        everything = estimators_within(list(attributes.values()), templates=templates)
+        yield from list(estimators_within(fitted)) or everything
 
 
 def _is_estimator(value: Any) -> bool:

@@ -66,6 +66,12 @@ def aggregate_all(
     return result
 
 
+def with_own_label_columns(aggregated: Any, own: Any, n_columns: int) -> Any:
+    """Aggregated rows with their last columns as they were. Averaged, these would leak labels."""
+    parts = [aggregated[:, :-n_columns], own[:, -n_columns:]]
+    return sparse.hstack(parts, "csr") if sparse.issparse(own) else np.hstack(parts)
+
+
 def check_fill_in(matrices: list[Any], X: Any) -> None:
     """Refuse to aggregate sparse X where a hub would hand most columns to most nodes."""
     counts = np.diff(X.indptr).astype(float)

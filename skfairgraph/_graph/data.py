@@ -93,6 +93,7 @@ class GraphData:
     node_ids: np.ndarray | None
     origin: Origin
     is_embedding: bool = False  # X already reflects the edges, so it may become an array
+    n_label_columns: int = 0  # the last columns hold neighbours' labels, and must not be averaged
     edit: Any = None  # what a training-only edit did
     cache: Cache = field(default_factory=Cache, init=False, repr=False)
 
@@ -148,6 +149,24 @@ class GraphData:
         """The same graph with other edges, in any form that ``Graph`` takes."""
         directed = self.links.directed
         return replace(self, links=Links(read_adjacency(A, self.n_nodes, None, directed), directed))
+
+    def without_label_columns(self) -> "GraphData":
+        """The graph as it was before ``NeighbourLabels``."""
+
+        def narrow() -> GraphData:
+            kept = slice(self.X.shape[1] - self.n_label_columns)
+            names = None if self.feature_names is None else self.feature_names[kept]
+            return replace(self, X=self.X[:, kept].copy(), feature_names=names, n_label_columns=0)
+
+        return self.cache.get("without label columns", narrow)
+
+    def with_groups_of(self, rows: np.ndarray) -> "GraphData":
+        """The same graph, in which only these nodes' groups are known."""
+        if self.groups is None:
+            return self
+        codes = np.full(self.n_nodes, UNKNOWN)
+        codes[rows] = self.groups.codes[rows]
+        return replace(self, groups=replace(self.groups, codes=codes))
 
     @property
     def n_nodes(self) -> int:

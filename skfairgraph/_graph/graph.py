@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from . import convert
@@ -163,7 +164,11 @@ class Graph:
         if not len(rows):
             raise ValueError("A subgraph needs at least one node, and the key selects none.")
         return self.whole.derive(
-            lambda data: replace(data.induced(rows), is_embedding=data.is_embedding)
+            lambda data: replace(
+                data.induced(rows),
+                is_embedding=data.is_embedding,
+                n_label_columns=data.n_label_columns,
+            )
         )
 
     # Versions: what estimators read and make
@@ -305,10 +310,15 @@ def _read_node_groups(s: Any, n_nodes: int, ids: np.ndarray | None) -> Categorie
     groups = read_groups(s)
     check_length("s", len(groups.codes), "X", n_nodes)
     check_same_order(s, ids, "s", "X")
-    if len(groups.names) < 2:
+    # A batch may hold one group alone, if its categories show that there are others.
+    has_others = (
+        isinstance(getattr(s, "dtype", None), pd.CategoricalDtype) and len(s.dtype.categories) > 1
+    )
+    if len(groups.names) < 2 - has_others:
         raise ValueError(
             f"s needs two groups or more, but its known values are {groups.names.tolist()}. "
-            "Pass s=None for a graph without groups."
+            "Pass s=None for a graph without groups or, to predict for one group, a "
+            "pandas.Categorical that lists the others too."
         )
     return groups
 

@@ -4,13 +4,17 @@ from typing import Any
 
 import numpy as np
 
+import skfairgraph
+
 from .._compose.wrapped import estimators_within
 
 
 def migrate(model: Any, version: int) -> None:
     """Change, in place, a model that was loaded from a file of this format version."""
     for step in _STEPS[version - 1 :]:
-        for estimator in estimators_within(model):
+        # Templates too, since they are cloned for the next fit. One may occur in several places.
+        parts = {id(each): each for each in estimators_within(model, templates=True)}
+        for estimator in parts.values():
             if type(estimator).__module__.startswith("skfairgraph."):
                 step(estimator)
 
@@ -32,4 +36,51 @@ def _from_1_to_2(estimator: Any) -> None:
             estimator.gaps_in_sample_ = bool({"gap", "discriminator"} & set(estimator.history_))
 
 
-_STEPS = [_from_1_to_2]
+def _from_2_to_3(estimator: Any) -> None:
+    kind, state = type(estimator).__name__, vars(estimator)
+    if kind not in ("FairGNNClassifierCV", "FairThresholdClassifier"):
+        return
+    state.update(min_ratio=None, selection_rate=None, costs=None)
+    if kind == "FairGNNClassifierCV":
+        state.update(constraint="both", infer_groups=False, neighbour_labels=False, candidates=None)
+    if "classes_" not in state:  # a wrapper's template
+        return
+    # The earlier gap_met_ proved nothing, and the data to prove it with is gone.
+    del state["gap_met_"]
+    state.update(verdict_="unproven", gap_intervals_={}, labels_needed_=None, rule_scores_=[])
+    state.update(seed_=0, small_groups_=[], fingerprint_={}, isolated_share_=1.0)
+    if kind == "FairGNNClassifierCV":
+        _search_from_2_to_3(estimator)
+    else:
+        state.update(shifts_=None, has_rule_=len(estimator.groups_) > 0)
+
+
+def _search_from_2_to_3(search: Any) -> None:
+    """The average of its networks is a blend with one member, and there is no rule."""
+    state, classes = vars(search), search.classes_
+    networks = state.pop("estimators_")
+    blend: Any = skfairgraph.GraphBlendClassifier()
+    for network in networks:
+        network.classes_ = classes[network.classes_]
+    shared = ("classes_", "has_edges_", "n_features_in_", "feature_names_in_")
+    vars(blend).update({name: state[name] for name in shared if name in state})
+    vars(blend).update(members_=[networks], weights_=np.ones(1), offsets_=np.zeros(len(classes)))
+    vars(blend).update(neighbour_labels_=[], results_=[])
+    del state["best_params_"]
+    default = classes[1] if len(classes) == 2 else None
+    state.update(
+        pos_label_=default if search.pos_label is None else search.pos_label,
+        estimator_=blend,
+        rule_scores_=state.pop("candidate_scores_"),
+        penalised_=[],
+        fold_=-1,  # the average of all
+        certainty_=1.0,
+        group_model_=None,
+        copies_=np.zeros(0, int),
+        class_gains_=np.ones(len(classes)),
+        mixture_=np.ones(1),
+        shifts_=np.zeros((1, len(classes))),
+    )
+
+
+_STEPS = [_from_1_to_2, _from_2_to_3]

@@ -19,7 +19,7 @@ from .._utils.files import replacing
 from .migrations import migrate
 from .tables.encoder import ColumnEncoder
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "model.skops"
 
 _SCHEMA = "schema.json"  # the member of a skops archive that names every type

@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._graph.arrays import is_wide_and_sparse
+from .._graph.data import GraphData
 from .._utils.params import Rules
 from ..base import NetworkClassifier, integer, one_of, real
 from ..nn import (
@@ -165,6 +167,11 @@ class FairGNNClassifier(NetworkClassifier):
 
     def needs_groups(self) -> bool:
         return self.lam > 0
+
+    def takes_label_columns(self, data: GraphData) -> bool:
+        # These encoders read ready aggregates of dense X, and aggregate nothing afterwards.
+        is_shallow = self.n_layers == 1 and self.encoder in ("gcn", "gin", "sage")
+        return (is_shallow or self.encoder in ("mlp", "sgc")) and not is_wide_and_sparse(data.X)
 
     def _is_penalised(self, task: Task) -> bool:
         return self.lam > 0 and task.has_groups

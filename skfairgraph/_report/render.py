@@ -13,8 +13,14 @@ from .._graph.group_columns import group_association
 from .._io.tables.encoder import ColumnEncoder
 from ..metrics import Audit, edge_homophily
 from ..metrics._audit import IN_SAMPLE_NOTE
+from .verdict import NAMES, describe_limit, explain_verdict
 
 _GAPS = {"delta_sp": "Selection gap", "delta_eo": "Opportunity gap"}
+_RULES = {
+    "none": "No limit",
+    "both": "Both gaps",
+    **{key: f"The {name} alone" for key, name in NAMES.items()},
+}
 _TOP_COLUMNS = 8
 _SMALL_GROUP = 50  # below this, a rate is uncertain by 14 points either way
 
@@ -23,11 +29,10 @@ _SMALL_GROUP = 50  # below this, a rate is uncertain by 14 points either way
 class Comparison:
     """What ``fit`` knows beyond the audit of its model."""
 
-    plain: Audit  # of the best model with no regard to fairness
-    unseen: Audit  # of the same procedure, with the audited nodes' groups hidden from it
+    model: Any  # with a verdict
+    plain: Audit  # of the same scores with no bound
     graph: Graph
-    max_gap: float
-    decides_by_group: bool
+    labels_needed: int | None
 
 
 def render_report(
@@ -57,6 +62,9 @@ def render_report(
         gap_names=_GAPS,
         verdict=_verdict(result, comparison, is_constant),
         comparison=comparison,
+        limit=comparison and describe_limit(comparison.model),
+        explanation=comparison and explain_verdict(comparison.model, comparison.labels_needed),
+        rule_names=_RULES,
         carriers=comparison and _carriers(comparison.graph),
         # A comparison has its own, fuller account of in-sample gaps.
         notes=[
@@ -67,15 +75,15 @@ def render_report(
 
 
 def _verdict(result: Audit, comparison: Comparison | None, is_constant: bool) -> str:
-    gaps, bound = result.gaps.loc[list(_GAPS)], comparison.max_gap if comparison else 0
     n_classes = 2 if result.pos_label is not None else result.by_group.index.levshape[1]
     if is_constant or result.balanced_accuracy < 1 / n_classes + 0.02:
         return "useless"
+    if comparison is not None and not comparison.model.gaps_.empty:
+        return comparison.model.verdict_
+    gaps = result.gaps.loc[list(_GAPS)]
     if gaps["value"].isna().all():
         return "unknown"
-    if (gaps["low"] > bound).any():
-        return "over"
-    return "within" if (gaps["high"] <= bound).all() else "unsure"
+    return "over" if (gaps["low"] > 0).any() else "unsure"
 
 
 def _carriers(graph: Graph) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Fitting many estimators on the same folds, and choosing among them."""
+"""The self-tuning models, and comparing estimators on the same folds."""

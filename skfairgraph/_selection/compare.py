@@ -9,18 +9,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .._compose.fitting import fit_in_place
 from .._graph import Graph, as_graph
-from .._graph.arrays import from_foreign
-from .._graph.categories import check_length
+from .._models.running import run_fits
+from .._tasks.folds import SPLITS, split_positions
 from .._utils.params import NONE, Rule, check_values, integer
 from .._utils.seeds import set_seeds
 from ..metrics import fairness_scores
 from ..metrics._outcomes import read_node_labels
 from .cluster import on_active_cluster
-from .running import run_fits
 
 MAJORITY = "majority"
 
@@ -81,11 +79,7 @@ def compare(
     ['plain', 'fair', 'majority']
     """
     rule = integer(1) | Rule("a list", lambda value: isinstance(value, Iterable)) | NONE
-    splits = Rule(
-        "a splitter or a list of folds",
-        lambda value: isinstance(value, Iterable) or hasattr(value, "split"),
-    )
-    check_values("compare", {"seeds": rule, "cv": integer(2) | splits}, {"seeds": seeds, "cv": cv})
+    check_values("compare", {"seeds": rule, "cv": SPLITS}, {"seeds": seeds, "cv": cv})
     graph = as_graph(G)
     labels = read_node_labels(y, graph)
     in_folds, held_out = labels.known, None
@@ -93,7 +87,7 @@ def compare(
         rows = np.arange(len(graph))[validation]
         held_out = rows[in_folds[rows]]
         in_folds[rows] = False
-    folds = _make_folds(cv, labels.codes, in_folds, groups)
+    folds = split_positions(cv, labels.codes, in_folds, groups)
 
     named = {**_by_name(estimators), MAJORITY: None}
     all_seeds = [None] if seeds is None else seeds if isinstance(seeds, Iterable) else range(seeds)
@@ -104,29 +98,6 @@ def compare(
     with on_active_cluster(graph):
         scores = run_fits(_run, arguments, n_jobs=n_jobs, name="compare", verbose=verbose)
     return pd.DataFrame(runs, columns=["estimator", "fold", "seed"]).join(pd.DataFrame(scores))
-
-
-def _make_folds(cv: Any, codes: np.ndarray, in_folds: np.ndarray, groups: Any) -> list[list[Any]]:
-    """The training and test positions of each fold, among the nodes of the mask ``in_folds``."""
-    everyone, rows = np.arange(len(codes)), np.flatnonzero(in_folds)
-    if groups is not None:
-        groups = np.asarray(from_foreign(groups))
-        check_length("groups", len(groups), "the graph", len(codes))
-        groups = groups[rows]
-    if isinstance(cv, int | np.integer):
-        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-        cv = kind(cv, shuffle=True, random_state=0)
-    if isinstance(cv, Iterable) or hasattr(cv, "test_fold"):  # these name positions in G
-        folds = [[everyone[part] for part in fold] for fold in check_cv(cv).split()]
-        folds = [[part[in_folds[part]] for part in fold] for fold in folds]
-    else:
-        folds = [[rows[part] for part in fold] for fold in cv.split(rows, codes[rows], groups)]
-    if not all(len(part) for fold in folds for part in fold):
-        raise ValueError(
-            "A fold of cv has no nodes left to train or to test on. Unlabelled nodes and "
-            "validation nodes are in no fold."
-        )
-    return folds
 
 
 def _by_name(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

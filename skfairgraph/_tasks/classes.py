@@ -55,7 +55,7 @@ class Classification(Task):
 
         def score(logits: Tensor) -> dict[str, float]:
             scores = (logits.t().cpu() + shift).log_softmax(dim=0).numpy()
-            confusion = count(_argmax_of_rows(scores))
+            confusion = count(argmax_of_rows(scores))
             quality = {
                 "accuracy": confusion.accuracy(),
                 "roc_auc": roc_auc(nodes.labels, scores),
@@ -113,7 +113,7 @@ class Classification(Task):
         return replace(self, train=train, validation=validation, balances_classes=is_balanced)
 
 
-def _argmax_of_rows(scores: np.ndarray) -> np.ndarray:
+def argmax_of_rows(scores: np.ndarray) -> np.ndarray:
     """``argmax(axis=0)``, which NumPy is slow at for a few long rows."""
     best, peak = (scores[1] > scores[0]).astype(np.intp), scores[0]
     for row in range(2, len(scores)):

@@ -25,16 +25,16 @@ def hold_out(nodes: Nodes, fraction: float, seed: int) -> tuple[Nodes, Nodes]:
     return _split(nodes, shared.rows[held])
 
 
-def make_folds(nodes: Nodes, n_folds: int, seed: int) -> list[tuple[Nodes, Nodes]] | None:
-    """The two sides of each fold, or None where a class is too small to be in every one."""
+def stratified_folds(nodes: Nodes, n_folds: int, seed: int) -> list[tuple[Nodes, Nodes]]:
+    """The two sides of each fold. A class with too few nodes for every fold trains in all."""
     distinct = _distinct(nodes)
-    if np.unique(distinct.labels, return_counts=True)[1].min() < n_folds:
-        return None
+    sizes = np.bincount(distinct.labels)
+    n_folds = min(n_folds, np.sort(sizes)[-2])
+    if n_folds < 2:
+        return [(nodes, nodes)]
+    shared = distinct[sizes[distinct.labels] >= n_folds]
     folds = StratifiedKFold(n_folds, shuffle=True, random_state=seed % _N_SEEDS)
-    return [
-        _split(nodes, distinct.rows[held])
-        for _, held in folds.split(distinct.rows, distinct.labels)
-    ]
+    return [_split(nodes, shared.rows[held]) for _, held in folds.split(shared.rows, shared.labels)]
 
 
 def _distinct(nodes: Nodes) -> Nodes:

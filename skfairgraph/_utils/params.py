@@ -100,10 +100,20 @@ def having(*methods: str) -> Rule:
     )
 
 
+def list_of(rule: Rule) -> Rule:
+    return Rule(
+        f"a non-empty list, each item {rule.description}",
+        lambda value: (
+            isinstance(value, list | tuple) and bool(value) and all(map(rule.accepts, value))
+        ),
+    )
+
+
 NONE = one_of(None)
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 POSITIVE = real(0, ends="()")
 VERBOSE = BOOLEAN | integer(0)
+N_JOBS = Rule("an integer", lambda value: _is_number(value, Integral)) | NONE
 SEED = integer(0) | instance(np.random.RandomState, "a RandomState") | NONE
 
 

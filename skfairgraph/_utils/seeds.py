@@ -17,7 +17,16 @@ def make_generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(draw_seed(random_state))
 
 
-def set_seeds(estimator: Any, seed: int) -> None:
+def private_generator(seed: int = 0) -> np.random.Generator:
+    """A generator unlike ``default_rng(seed)``, which may have drawn the user's data or split."""
+    return np.random.default_rng([seed, 0x5EED])
+
+
+def set_seeds(estimator: Any, seed: int, *, only_unset: bool = False) -> None:
     """Set every ``random_state`` of an estimator, nested ones too."""
-    names = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
+    names = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.split("__")[-1] == "random_state" and (value is None or not only_unset)
+    ]
     estimator.set_params(**dict.fromkeys(names, seed))

@@ -15,6 +15,7 @@ GAP_RATES = {
     "delta_eo": ("true_positive_rate",),
     "delta_odds": ("true_positive_rate", "false_positive_rate"),
 }
+RATIO = "selection_ratio"  # the lowest group's selection rate over the highest's
 
 
 def ratio(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:

@@ -16,24 +16,45 @@ def wilson(hits: np.ndarray, totals: np.ndarray, miss: float) -> tuple[np.ndarra
     return np.clip(centre - radius, 0, rates), np.clip(centre + radius, rates, 1)
 
 
+def share_of_miss(totals: np.ndarray, confidence: float) -> float:
+    """The chance of a miss that each pair of groups may have, for all to hold at once."""
+    n_defined = (totals > 0).sum(axis=0)
+    return (1 - confidence) / max((n_defined * (n_defined - 1) / 2).sum(), 1)
+
+
+def difference_intervals(
+    hits: np.ndarray,
+    totals: np.ndarray,
+    miss: float,
+    design_effects: np.ndarray | float = 1.0,
+    in_logs: np.ndarray | bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Newcombe's interval for each group's rate less each other's, or for their logarithms.
+
+    The ends have the shape (groups, groups, columns), and are NaN where there is no such pair.
+    """
+    ends = ratio(hits, totals), *wilson(hits, totals, miss)
+    rates, low, high = (np.where(in_logs, np.log(each + 1e-9), each) for each in ends)
+    below, above = (rates - low) ** 2, (high - rates) ** 2
+    differences = rates[:, None] - rates
+    differences[np.diag_indices(len(rates))] = np.nan
+    return (
+        differences - np.sqrt(design_effects * (below[:, None] + above)),
+        differences + np.sqrt(design_effects * (above[:, None] + below)),
+    )
+
+
 def gap_interval(confusion: Confusion, name: str, confidence: float) -> tuple[float, float]:
     """An interval for a gap that holds where the true gap is zero too.
 
-    Newcombe's intervals for the signed differences of all pairs of groups are widened to hold at
-    once (Bonferroni). The gap is the largest difference, so it lies between their largest ends.
+    The intervals for the signed differences of all pairs of groups are widened to hold at once
+    (Bonferroni). The gap is the largest difference, so it lies between their largest ends.
     """
     if np.isnan(confusion.gap(name)):
         return np.nan, np.nan
     hits, totals = map(np.hstack, zip(*map(confusion.tally, GAP_RATES[name]), strict=True))
-    n_defined = (totals > 0).sum(axis=0)
-    low, high = wilson(hits, totals, (1 - confidence) / (n_defined * (n_defined - 1) / 2).sum())
-    rates = ratio(hits, totals)
-    below, above = (rates - low) ** 2, (high - rates) ** 2
-    differences = rates[:, None] - rates
-    differences[np.diag_indices(len(rates))] = np.nan
-    least = np.nanmax(differences - np.sqrt(below[:, None] + above))
-    most = np.nanmax(differences + np.sqrt(above[:, None] + below))
-    return max(float(least), 0.0), min(float(most), 1.0)
+    low, high = difference_intervals(hits, totals, share_of_miss(totals, confidence))
+    return max(float(np.nanmax(low)), 0.0), min(float(np.nanmax(high)), 1.0)
 
 
 def chance_gap(confusion: Confusion, name: str) -> float:

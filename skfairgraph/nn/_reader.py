@@ -15,7 +15,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .._graph.aggregation import aggregate, aggregate_all, neighbourhood
+from .._graph.aggregation import aggregate, aggregate_all, neighbourhood, with_own_label_columns
 from .._graph.data import GraphData
 from .._graph.operators import degrees
 from .._graph.outliers import find_wide_fences
@@ -177,7 +177,7 @@ class Reader:
     def _inputs(self, rows: np.ndarray) -> Any:
         if not is_centred(self.scaling):
             return self._sparse_inputs(rows)
-        x = self.scale_aggregate(self.tensor(self._aggregate(rows, self.plan.hops)))
+        x = self.scale_aggregate(self.tensor(self.aggregate(rows, self.plan.hops)))
         return (
             torch.cat([x, self.tensor(self._aggregate(rows, 0))], 1) if self.plan.keeps_own else x
         )
@@ -194,8 +194,12 @@ class Reader:
             ]
         return SparseProduct(tuple(map(self.tensor, factors)))
 
+    def aggregate(self, rows: np.ndarray, n_hops: int) -> Any:
+        """The scaled features of these nodes after some aggregations, as an array."""
+        result, n_own = self._aggregate(rows, n_hops), self.data.n_label_columns
+        return with_own_label_columns(result, self._aggregate(rows, 0), n_own) if n_own else result
+
     def _aggregate(self, rows: np.ndarray, n_hops: int) -> Any:
-        """The scaled features of these nodes after some aggregations."""
         data = self.data
         if len(rows) > _SHARE_WORTH_ALL * data.n_nodes or self._key(n_hops) in data.cache:
             everything = self._aggregate_all(n_hops)

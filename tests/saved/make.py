@@ -1,4 +1,4 @@
-"""Save one of every estimator in today's format: ``python make.py 2`` for the format version 2."""
+"""Save one of every estimator in today's format: ``python make.py 3`` for the format version 3."""
 
 import sys
 import warnings
@@ -42,7 +42,19 @@ def make_models():
     def network(encoder="gcn", **options):
         return sfg.FairGNNClassifier(encoder, **{**SMALL, **options})
 
-    search = sfg.FairGNNClassifierCV(encoders=["sage"], lams=[1], max_epochs=4, random_state=0)
+    search = sfg.FairGNNClassifierCV(
+        encoders=["sage"], lams=[1], cv=2, max_epochs=4, random_state=0
+    )
+    tables = [sfg.GraphLinearClassifier(), sfg.GraphTreesClassifier(max_iter=3, random_state=0)]
+    bounded = [
+        *tables,
+        sfg.FairGNNClassifierCV(
+            candidates=tables, neighbour_labels=True, costs=(1, 2), cv=2, random_state=0
+        ),
+        sfg.FairGNNClassifierCV(
+            candidates=[tables[0], network()], infer_groups=False, cv=2, random_state=0
+        ),
+    ]
     steps = [
         sfg.FairESTTransformer(random_state=0),
         sfg.EDITSTransformer(n_drop=1, closing=1, random_state=0),
@@ -61,6 +73,7 @@ def make_models():
         make_pipeline(sfg.NodeFeatures(2), network("mlp", lam=0)),
         sfg.FairThresholdClassifier(search),
         search,
+        *bounded,
         network("sage", learning_rate=0.1),
         network("sgc", n_layers=2, learning_rate=0.1),
     ]

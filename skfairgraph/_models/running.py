@@ -23,7 +23,7 @@ def run_fits(
     A sum that is split among threads rounds differently, and training amplifies that. Workers get
     fewer threads the more of them there are, so every fit here gets exactly one.
     """
-    with _one_thread():  # here too, because threads share the setting and finish in any order
+    with one_thread():  # here too, because threads share the setting and finish in any order
         results = Parallel(n_jobs, return_as="generator")(
             delayed(_on_one_thread)(fit, *each) for each in arguments
         )
@@ -31,12 +31,13 @@ def run_fits(
 
 
 def _on_one_thread(fit: Callable[..., Any], *arguments: Any) -> Any:
-    with _one_thread():
+    with one_thread():
         return fit(*arguments)
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
+    """For results that repeat, and for many small products, which threads only slow down."""
     n_threads = torch.get_num_threads()
     try:
         with threadpool_limits(1):

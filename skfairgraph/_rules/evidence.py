@@ -1,0 +1,192 @@
+"""What the held-out nodes show of a rule: its groups' rates, and how sure their differences are."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._graph.categories import UNKNOWN
+from .._graph.operators import operator_rows
+from .._tasks.classes import argmax_of_rows
+from ..metrics._confusion import GAP_RATES, RATIO, Confusion, judged_classes, ratio
+from ..metrics._dependence import Dependence, cluster_design_effects
+from ..metrics._intervals import difference_intervals, share_of_miss
+from .goal import Goal
+from .scores import Rule, Scores
+
+# The intervals must hold at once in 95 runs of 100. They are taken at this level because the same
+# nodes set the rule, which leans toward their luck, and because a fold's model stands in for the
+# average of all. docs/results/verdicts.md has the simulation that checks it.
+CONFIDENCE = 0.99
+MIN_GROUP = 10  # a rate over fewer nodes says next to nothing, and moves no rule
+
+
+class Column(NamedTuple):
+    """One rate of one class, which a bounded gap compares between groups."""
+
+    gap: str
+    rate: str
+    label: int
+
+    def counts(self, labels: np.ndarray) -> np.ndarray:
+        """Which nodes the rate is taken over."""
+        if self.rate == "selection_rate":
+            return np.ones(len(labels), dtype=bool)
+        if self.rate == "true_positive_rate":
+            return labels == self.label
+        return (labels != self.label) & (labels != UNKNOWN)
+
+    def chances(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each node's probability of being one that the rate is taken over."""
+        if self.rate == "selection_rate":
+            return np.ones(probabilities.shape[1])
+        chances = probabilities[self.label]
+        return chances if self.rate == "true_positive_rate" else 1 - chances
+
+
+def differences(values: np.ndarray) -> np.ndarray:
+    """Each group's value less each other's, of shape (groups, groups, columns)."""
+    return values[:, None] - values
+
+
+class Evidence:
+    """Judges rules on held-out nodes. Tables have a row for each group, and ``columns``."""
+
+    def __init__(self, scores: Scores, goal: Goal) -> None:
+        self.scores, self.goal, self.n_groups = scores, goal, len(scores.group_sizes)
+        self.labels = range(goal.n_classes)[judged_classes(goal.positive)]
+        self.count = Confusion.counter(
+            scores.groups,
+            scores.labels,
+            n_groups=self.n_groups,
+            n_classes=goal.n_classes,
+            positive=goal.positive,
+        )
+        self.base_rates = scores.probabilities.mean(axis=1).clip(1e-9)
+        self.gains = goal.class_gains(scores.probabilities)
+        self._dependence: dict[tuple[str, int], Dependence] = {}
+
+    def columns(self, gaps: list[str]) -> list[Column]:
+        rates = {**GAP_RATES, RATIO: GAP_RATES["delta_sp"]}
+        return [Column(gap, rate, at) for gap in gaps for rate in rates[gap] for at in self.labels]
+
+    def judge(self, rule: Rule, columns: list[Column]) -> "Trial":
+        """The outcome of a rule, which is first moved to the selection rate if there is one."""
+        logits, goal = rule.apply(self.scores.logits, self.scores.membership), self.goal
+        if goal.selection_rate is not None and goal.positive is not None:
+            others = np.delete(logits, goal.positive, axis=0).max(axis=0)
+            step = np.zeros(goal.n_classes)
+            step[goal.positive] = -_cut(logits[goal.positive] - others, goal.selection_rate)
+            rule, logits = Rule(rule.mixture, rule.shifts + step), logits + step[:, None]
+        return Trial(self, columns, rule, argmax_of_rows(logits))
+
+    def design_effects(self, trial: "Trial") -> np.ndarray:
+        """How much links and clusters widen each variance, of shape (groups, groups, columns)."""
+        effects = np.ones((self.n_groups, self.n_groups, len(trial.columns)))
+        scores = self.scores
+        for place, column in enumerate(trial.columns):
+            nodes = self._counted(column)
+            is_hit = trial.decisions[nodes] == column.label
+            if scores.links.A.nnz:
+                effects[..., place] = self._dependence_of(column).design_effects(is_hit)
+            if scores.clusters is not None:
+                clusters, groups = scores.clusters[scores.rows[nodes]], scores.groups[nodes]
+                within = cluster_design_effects(is_hit, groups, self.n_groups, clusters)
+                effects[..., place] = np.maximum(effects[..., place], within)
+        return effects
+
+    def _counted(self, column: Column) -> np.ndarray:
+        return np.flatnonzero(column.counts(self.scores.labels) & (self.scores.groups != UNKNOWN))
+
+    def _dependence_of(self, column: Column) -> Dependence:
+        key = column.rate, 0 if column.rate == "selection_rate" else column.label
+        if key not in self._dependence:
+            scores, nodes = self.scores, self._counted(column)
+            rows = scores.rows[nodes]
+            mean = operator_rows(scores.links, "mean", rows)
+            self._dependence[key] = Dependence(mean, rows, scores.groups[nodes], self.n_groups)
+        return self._dependence[key]
+
+
+def _cut(margins: np.ndarray, share: float) -> float:
+    """A value between two margins, above which lies as nearly that share as ties allow."""
+    place = int(np.clip(round((1 - share) * len(margins)), 0, len(margins) - 1))
+    value = np.partition(margins, place)[place]
+    is_below, is_above = margins < value, margins > value
+    if abs(is_above.mean() - share) < abs(1 - is_below.mean() - share):
+        return float(value + margins.min(where=is_above, initial=np.inf).clip(max=value + 2)) / 2
+    return float(value + margins.max(where=is_below, initial=-np.inf).clip(min=value - 2)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One rule's decisions on the held-out nodes."""
+
+    evidence: Evidence
+    columns: list[Column]
+    rule: Rule
+    decisions: np.ndarray
+
+    @cached_property
+    def confusion(self) -> Confusion:
+        return self.evidence.count(self.decisions)
+
+    @cached_property
+    def tally(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numerator and the denominator of each rate."""
+        rates = [each.rate for each in self.columns[:: len(self.evidence.labels)]]
+        hits, totals = zip(*map(self.confusion.tally, rates), strict=True)
+        return np.hstack(hits), np.hstack(totals)
+
+    @property
+    def is_measured(self) -> np.ndarray:
+        return self.tally[1] >= MIN_GROUP
+
+    @property
+    def is_ratio(self) -> np.ndarray:
+        return np.array([each.gap == RATIO for each in self.columns])
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The rates, as logarithms for the ratio, and NaN for a group too small to measure."""
+        rates = np.where(self.is_measured, ratio(*self.tally), np.nan)
+        return np.where(self.is_ratio, np.log(rates + 1e-9), rates)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """For each pair of groups, how far one node moves the difference of their values."""
+        steps = 1 / np.maximum(np.where(self.is_ratio, *self.tally), 1)
+        return np.maximum(steps[:, None], steps)
+
+    def intervals(self, design_effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ends for each group's value less each other's, of shape (groups, groups, columns)."""
+        hits, totals = self.tally
+        miss = share_of_miss(totals, CONFIDENCE)
+        return difference_intervals(hits, totals, miss, design_effects, self.is_ratio)
+
+    @cached_property
+    def shares(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each class, the share of the nodes that are expected to get it rightly, and at all.
+
+        Probabilities are less noisy than labels, and the unlabelled nodes have them too.
+        """
+        probabilities, n_nodes = self.evidence.scores.probabilities, len(self.decisions)
+        own = np.take_along_axis(probabilities, self.decisions[None], axis=0)[0]
+        right = np.bincount(self.decisions, own, len(probabilities))
+        return right / n_nodes, self.confusion.counts.sum(axis=(0, 1)) / n_nodes
+
+    @property
+    def utility(self) -> float:
+        """The expected score."""
+        return float(self.evidence.gains @ self.shares[0])
+
+    @property
+    def is_constant(self) -> bool:
+        return np.count_nonzero(self.shares[1]) == 1
+
+    @property
+    def skill(self) -> float:
+        """The expected balanced accuracy above that of chance. A constant rule has none."""
+        base_rates = self.evidence.base_rates
+        return float(np.mean(self.shares[0] / base_rates) - 1 / len(base_rates))
