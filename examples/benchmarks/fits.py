@@ -18,6 +18,7 @@ from skfairgraph import (
     FairVGNNClassifier,
     NIFTYClassifier,
 )
+from skfairgraph.datasets import make_biased_graph
 from skfairgraph.metrics import fairness_scores
 
 EPOCHS = 200
@@ -83,6 +84,29 @@ def searches():
             "ratio": EPOCHS * epoch / tuned,
         },
     ]
+
+
+def bounds():
+    """A default FairGNNClassifierCV with half of the labels, in seconds."""
+    FairGNNClassifierCV().fit(*make_biased_graph(300))  # compiles
+    shapes = [{"n_nodes": n} for n in (5000, 20_000, 80_000, 320_000)]
+    shapes += [
+        {"n_nodes": 20_000, "n_features": 100, "degree": 30},
+        {"n_nodes": 20_000, "n_features": 20, "n_classes": 5, "n_groups": 4},
+    ]
+    return [
+        {"graph": shape, **_time_search(*make_biased_graph(**shape, random_state=1))}
+        for shape in shapes
+    ]
+
+
+def _time_search(G, y):
+    model, half = FairGNNClassifierCV(random_state=0), (G[::2], y[::2])
+    return {
+        "fit": seconds(lambda: model.fit(*half), repeats=1),
+        "with_rule": seconds(lambda: model.with_rule(*half, max_gap=0.05), repeats=1),
+        "predict": seconds(lambda: model.predict(G), repeats=1),
+    }
 
 
 def baselines():

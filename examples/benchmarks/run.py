@@ -7,7 +7,7 @@ from importlib import import_module
 import pandas as pd
 
 SUITES = {
-    **dict.fromkeys(["core", "shapes", "searches", "baselines"], "fits"),
+    **dict.fromkeys(["core", "shapes", "searches", "bounds", "baselines"], "fits"),
     "shortcuts": "shortcuts",
     "graphair": "graphair_epochs",
     **dict.fromkeys(["reading", "commands"], "tables"),
