@@ -18,14 +18,9 @@ from .._tasks.folds import CV, NO_FOLD, Fold, make_folds
 from .._tasks.reading import read_classification
 from .._utils.params import BOOLEAN, N_JOBS, NONE, SEED, VERBOSE, Rules, having, list_of
 from .._utils.seeds import draw_seed
+from .._utils.text import one_line_repr
 from ..exceptions import ConstantPredictionWarning
-from .candidates import (
-    ENCODERS,
-    fit_candidate,
-    network_candidates,
-    probabilities_of,
-    table_candidates,
-)
+from .candidates import default_candidates, fit_candidate, probabilities_of
 from .pooling import fit_pool, logs_of
 from .running import one_thread, run_fits
 
@@ -124,8 +119,7 @@ class GraphBlendClassifier(GraphClassifier):
         self.validate_graph(task.graph, reset=True)
         self.classes_, candidates = task.classes, self.candidates
         if candidates is None:
-            has_edges = self.has_edges_
-            candidates = table_candidates(has_edges) + network_candidates(has_edges, ENCODERS)
+            candidates = default_candidates(self.has_edges_)
         models: list[list[Any]] = [[] for _ in candidates]
         logs: list[list[np.ndarray]] = [[] for _ in candidates]
         running = list(range(len(candidates)))
@@ -152,7 +146,11 @@ class GraphBlendClassifier(GraphClassifier):
         self.members_ = [models[place] for place in running]
         weights = dict(zip(running, self.weights_.tolist(), strict=True))
         self.results_ = [
-            {"candidate": _name(each), **_scores(logs[at], scored), "weight": weights.get(at, 0.0)}
+            {
+                "candidate": one_line_repr(each),
+                **_scores(logs[at], scored),
+                "weight": weights.get(at, 0.0),
+            }
             for at, each in enumerate(candidates)
         ]
         return self
@@ -223,7 +221,3 @@ def _scores(logs: list[np.ndarray], scored: Nodes) -> dict[str, Any]:
         "accuracy": float(np.average(joined.argmax(axis=1) == nodes.labels, weights=nodes.weights)),
         "log_loss": float(np.average(losses, weights=nodes.weights)),
     }
-
-
-def _name(estimator: Any) -> str:
-    return " ".join(repr(estimator).split())

@@ -21,15 +21,17 @@ from .linear import GraphLinearClassifier
 from .trees import GraphTreesClassifier
 
 ENCODERS = ("gcn", "sage", "mlp")
-_LASSO: dict[str, Any] = {
-    "sparsity": 1.0,
-    "weight_decay": 0.01,
-}  # for a few strong columns and few labels
+# For a few strong columns and few labels.
+_LASSO: dict[str, Any] = {"sparsity": 1.0, "weight_decay": 0.01}
 _WIDE: dict[str, Any] = {"hidden_size": 64, "n_layers": 2, "sparsity": 0.0}
 MAX_EPOCHS, _PATIENCE = 40, 10  # an epoch is five updates
 
 
-def table_candidates(has_edges: bool) -> list[Any]:
+def default_candidates(has_edges: bool, encoders: Any = ENCODERS, **for_networks: Any) -> list[Any]:
+    return _table_candidates(has_edges) + _network_candidates(has_edges, encoders, **for_networks)
+
+
+def _table_candidates(has_edges: bool) -> list[Any]:
     """Linear models and trees, which take little time."""
     own = [
         GraphLinearClassifier(hops=0, C=0.03),
@@ -46,7 +48,7 @@ def table_candidates(has_edges: bool) -> list[Any]:
     return own + with_neighbours * has_edges
 
 
-def network_candidates(has_edges: bool, encoders: Any, **shared: Any) -> list[Any]:
+def _network_candidates(has_edges: bool, encoders: Any, **shared: Any) -> list[Any]:
     """A small and a large network of each encoder. Without edges, the built-in ones are alike."""
     if not has_edges and "mlp" in encoders:
         encoders = [each for each in encoders if each == "mlp" or callable(each)]
@@ -100,11 +102,10 @@ def fit_candidate(estimator: Any, task: Classification, train: Nodes, seed: int 
     def pair(nodes: Nodes) -> tuple[Any, np.ndarray]:
         return input_for(model, graph[nodes.rows]), task.classes[nodes.labels]
 
-    is_weighted = train.weights.min() != train.weights.max()
     return fit_in_place(
         model,
         *pair(train),
-        sample_weight=train.weights if is_weighted else None,
+        sample_weight=train.weights if train.is_weighted else None,
         validation=pair(task.validation) if task.is_split_by_user else None,
     )
 

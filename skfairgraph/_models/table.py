@@ -16,7 +16,6 @@ from .._tasks.base import Nodes
 from .._tasks.reading import read_classification
 from .._utils.params import Rules, integer
 from ..nn._reader import Plan, Reader
-from ..nn._scaling import fit_scaling
 
 _PLAN = Plan("mean", hops=0, n_blocks=0)
 # The table is dense, so of more columns it keeps those most related to the label. Wide sparse X
@@ -53,7 +52,7 @@ class TableClassifier(GraphClassifier):
         if X.shape[1] > limit:
             self.columns_ = most_related_columns(X[nodes.rows], labels, limit)
         observed = self._narrowed(task.observed)
-        self.scaling_ = dict(observed.cache.get("scaling", lambda: fit_scaling(observed.X)))
+        self.scaling_ = dict(Reader.fit(observed, _PLAN).scaling)
         data = observed if task.edited is task.observed else self._narrowed(task.edited)
         weights = nodes.weights / nodes.weights.mean()
         self._fit_table(self._table(data, nodes.rows), Nodes(nodes.rows, labels, weights))

@@ -98,8 +98,7 @@ class GraphTreesClassifier(TableClassifier):
             early_stopping=bool(stops_early),
             random_state=draw_seed(self.random_state) % 2**32,
         )
-        is_weighted = nodes.weights.min() != nodes.weights.max()
-        booster.fit(table[:, columns], nodes.labels, nodes.weights if is_weighted else None)
+        booster.fit(table[:, columns], nodes.labels, nodes.weights if nodes.is_weighted else None)
         self.baseline_, self.trees_ = export_trees(booster, columns)
         self.n_iter_ = booster.n_iter_
 

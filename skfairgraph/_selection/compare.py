@@ -16,6 +16,7 @@ from .._models.running import run_fits
 from .._tasks.folds import SPLITS, split_positions
 from .._utils.params import NONE, Rule, check_values, integer
 from .._utils.seeds import set_seeds
+from .._utils.text import one_line_repr
 from ..metrics import fairness_scores
 from ..metrics._outcomes import read_node_labels
 from .cluster import on_active_cluster
@@ -105,8 +106,7 @@ def _by_name(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
         pairs = list(estimators.items())
     else:
         pairs = [
-            each if isinstance(each, tuple) else (" ".join(repr(each).split()), each)
-            for each in estimators
+            each if isinstance(each, tuple) else (one_line_repr(each), each) for each in estimators
         ]
     names = [MAJORITY, *(name for name, _ in pairs)]
     if len(set(names)) < len(names):

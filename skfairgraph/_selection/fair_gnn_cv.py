@@ -13,8 +13,7 @@ from .._models.blend import CANDIDATES, GraphBlendClassifier
 from .._models.candidates import (
     ENCODERS,
     MAX_EPOCHS,
-    network_candidates,
-    table_candidates,
+    default_candidates,
     uses_groups,
 )
 from .._models.description import describe_blend
@@ -261,8 +260,7 @@ class FairGNNClassifierCV(BoundedClassifier):
         if self.candidates is not None:
             return list(self.candidates)
         shared = {"max_epochs": self.max_epochs, "device": self.device}
-        networks = network_candidates(self.has_edges_, self.encoders, **shared)
-        return table_candidates(self.has_edges_) + networks
+        return default_candidates(self.has_edges_, self.encoders, **shared)
 
     def _penalised(self, candidates: list[Any]) -> list[Any]:
         """The best of the networks, with each strength of the penalty."""

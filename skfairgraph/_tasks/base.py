@@ -29,6 +29,10 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.weights.min() != self.weights.max())
+
     @classmethod
     def joined(cls, parts: list["Nodes"]) -> "Nodes":
         fields = zip(*((each.rows, each.labels, each.weights) for each in parts), strict=True)

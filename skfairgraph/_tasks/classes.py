@@ -73,14 +73,13 @@ class Classification(Task):
 
     def counter(self, nodes: Nodes) -> Callable[[np.ndarray], Confusion]:
         """A function from the predicted codes of these nodes to their counts."""
-        is_weighted = nodes.weights.min() != nodes.weights.max()
         return Confusion.counter(
             self.groups_of(nodes.rows),
             nodes.labels,
             n_groups=self.n_groups,
             n_classes=len(self.classes),
             positive=self.positive,
-            weights=nodes.weights if is_weighted else None,
+            weights=nodes.weights if nodes.is_weighted else None,
         )
 
     @cached_property

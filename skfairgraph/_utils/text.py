@@ -12,3 +12,8 @@ def printable(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], value)
+
+
+def one_line_repr(value: object) -> str:
+    """A name for an estimator. scikit-learn spreads a long ``repr`` over several lines."""
+    return " ".join(repr(value).split())
