@@ -1,4 +1,4 @@
-"""The warnings that skfairgraph gives, as classes that can be filtered."""
+"""The warnings that skfairgraph gives, as classes that can be filtered, and its own error."""
 
 
 class NoGroupsWarning(UserWarning):
@@ -35,3 +35,16 @@ class TableWarning(UserWarning):
 
 class UnusedEdgeAttributeWarning(UserWarning):
     """A PyG or NetworkX graph has edge attributes that were not read, and might be its weights."""
+
+
+class TableError(ValueError):
+    """All that keeps a user's tables from being read. ``problems`` has a message for each."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        if len(self.problems) == 1:
+            return self.problems[0]
+        return "\n- ".join([f"There are {len(self.problems)} problems:", *self.problems])

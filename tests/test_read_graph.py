@@ -19,7 +19,8 @@ NODES = """id,income,city,owns,sex,hired
 40,3.5,,yes,m,Yes
 """
 EDGES = "source,target,weight\n10,20,0.5\n20,30,2\n"
-X = [[1200.5, 0, 1, 1], [80.25, 1, 0, 0], [80.25, 0, 1, 0], [3.5, 0, 1, 1]]
+NAMES = ["income", "income (empty)", "city=bern", "city=zürich", "city (empty)", "owns"]
+X = [[1200.5, 0, 0, 1, 0, 1], [80.25, 1, 1, 0, 0, 0], [80.25, 0, 0, 1, 0, 0], [3.5, 0, 0, 0, 1, 1]]
 A = [[0, 0, 2, 0], [0, 0, 0.5, 0], [2, 0.5, 0, 0], [0, 0, 0, 0]]
 
 
@@ -38,7 +39,7 @@ def read(tmp_path):
 
 def assert_is_the_sample(data):
     whole = data.graph.whole
-    assert whole.feature_names.tolist() == ["income", "city=bern", "city=zürich", "owns"]
+    assert whole.feature_names.tolist() == NAMES
     assert (whole.X.tolist(), whole.A.toarray().tolist()) == (X, A)
     assert (whole.node_ids.tolist(), whole.s.tolist()) == ([30, 10, 20, 40], list("fmfm"))
     assert (data.graph.nodes.tolist(), data.target.tolist()) == ([0, 1, 3], ["Yes", "No", "Yes"])
@@ -70,9 +71,16 @@ def test_a_file_as_people_save_it(read, saving):
     assert_is_the_sample(read(SAVINGS[saving](NODES), SAVINGS[saving](EDGES)))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(read, encoding):
     assert_is_the_sample(read(saved_as=encoding))
+    assert_is_the_sample(read(saved_as=encoding, encoding=encoding))
+
+
+def test_utf_16_without_its_mark_must_be_named(read):
+    with pytest.raises(ValueError, match="encoding='utf-16-le'"):
+        read(saved_as="utf-16-le")
+    assert_is_the_sample(read(saved_as="utf-16-le", encoding="utf-16-le"))
 
 
 @pytest.mark.parametrize(
@@ -166,7 +174,7 @@ def test_numbers_as_people_type_them(read):
     cells = ["€ 1.200,50", "(3,5)", "−7", "12 %", "1 000", "n/a"]
     rows = "".join(f"{n};{cell};1.234;{n % 2};{n % 2}\n" for n, cell in enumerate(cells))
     graph = read("id;x;y;sex;hired\n" + rows, None).graph
-    assert graph.X.T.tolist() == [[1200.5, -3.5, -7, 0.12, 1000, 0.12], [1234] * 6]
+    assert graph.X.T.tolist() == [[1200.5, -3.5, -7, 0.12, 1000, 0.12], [0] * 5 + [1], [1234] * 6]
 
 
 def test_new_data_is_read_in_the_same_way(read):
@@ -175,7 +183,7 @@ def test_new_data_is_read_in_the_same_way(read):
         new = read(
             "OWNS,city,id,income,sex\nNo,Basel,7,,F\nTRUE,,8,5,f\n", None, encoder=first.encoder
         )
-    assert new.graph.X.tolist() == [[80.25, 0, 0, 0, 1, 0], [5, 0, 1, 1, 1, 0]]
+    assert new.graph.X.tolist() == [[80.25, 1, 0, 0, 0, 0, 1, 0], [5, 0, 0, 0, 1, 1, 1, 0]]
     assert (new.target, new.graph.s.tolist()) == (None, ["f", "f"])
     with pytest.raises(ValueError, match="no column 'income'"):
         read("id,city,owns\n1,Bern,no\n", None, encoder=first.encoder)
@@ -190,14 +198,9 @@ def test_similar_rows_are_linked_in_new_data_too():
     assert read_graph(table[::-1], encoder=data.encoder).graph.A.indices.tolist() == [1, 0, 3, 2]
 
 
-@pytest.mark.parametrize(
-    ("column", "message"),
-    [("name", "'name' has 3,000 different values.*drop='name'"), ("s", "3,000 groups")],
-)
-def test_input_past_a_limit_is_refused(column, message):
-    table = pd.DataFrame({"name": "a", "s": ["f", "m"] * 1500, "y": [0, 0, 1] * 1000})
-    table[column] = [f"text {n}" for n in range(3000)]
-    with pytest.raises(ValueError, match=message):
+def test_too_many_groups_are_refused():
+    table = pd.DataFrame({"x": 1, "s": [f"text {n}" for n in range(3000)], "y": [0, 0, 1] * 1000})
+    with pytest.raises(ValueError, match="3,000 groups"):
         read_graph(table, label="y", sensitive="s")
 
 

@@ -1,7 +1,6 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
 import json
-import re
 import signal
 import sys
 import threading
@@ -11,10 +10,10 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+from .._utils.arguments import naming_flags
 from .._utils.text import printable
+from ..exceptions import TableError
 from .arguments import NOT_MET, make_parser
-
-_OPTION = re.compile(r"\b(id|drop|categorical|unlabelled|weight|similarity|decimal|scoring)=")
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -22,14 +21,15 @@ def main(argv: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # Δ, on a console that lacks it
-    with warnings.catch_warnings(record=True) as caught, _exiting_on_signals():
+    with warnings.catch_warnings(record=True) as caught, _exiting_on_signals(), naming_flags():
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         options.warnings = lambda: list(dict.fromkeys(_one_line(each.message) for each in caught))
         try:
             result, text = import_module(f".{options.command}", __name__).run(options)
         except (ValueError, OSError, FloatingPointError, MemoryError) as error:
-            sys.exit(f"skfairgraph: error: {_one_line(_describe(error))}")
+            problems = error.problems if isinstance(error, TableError) else [_describe(error)]
+            sys.exit("\n".join(f"skfairgraph: error: {_one_line(each)}" for each in problems))
         except KeyboardInterrupt:
             sys.exit(130)
     for message in options.warnings():
@@ -65,8 +65,7 @@ def _describe(error: Exception) -> str:
 
 
 def _one_line(message: Any) -> str:
-    """The library's advice, with its arguments as this command's options."""
-    return printable(_OPTION.sub(r"--\1=", " ".join(str(message).split())))
+    return printable(" ".join(str(message).split()))
 
 
 def _for_json(value: Any) -> Any:

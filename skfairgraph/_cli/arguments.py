@@ -21,12 +21,33 @@ def fraction(text: str) -> float:
     return float(text)
 
 
-def _add_files(command: Any) -> None:
+def _add_files(command: Any, *, is_new: bool = False) -> None:
     add = command.add_argument
-    add("nodes", metavar="NODES", help="a row for each person: CSV, TSV, Excel or Parquet")
-    add("--edges", help="a row for each link: its two ends, and perhaps a weight")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
-    add("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+    add(
+        "nodes",
+        metavar="NODES",
+        help="a row for each person (CSV, Excel, Parquet, JSON), or a graph file such as GraphML",
+    )
+    add("--edges", help="the links: a list of them, lists of neighbours, a matrix or a graph file")
+    if is_new:
+        add("--allow-empty", action="store_true", help="accept columns that have become blank")
+    add = command.add_argument_group("where a file leaves doubt").add_argument
+    add("--source", metavar="COLUMN", help="a link's first end, by name or by number from 1")
+    add("--target", metavar="COLUMN", help="its second end")
+    add("--weight", metavar="COLUMN", help="its weight")
+    add("--no-weight", dest="weight", action="store_false", default=None, help="read no weights")
+    add("--layout", choices=["list", "neighbours", "matrix"], help="what the rows of --edges are")
+    add(
+        "--missing",
+        metavar="TEXT",
+        action="append",
+        help="a spelling of an empty cell, in place of NA and the like; may be repeated",
+    )
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="the order of day, month and year")
+    add("--encoding", help="if it is neither Unicode nor Windows-1252")
+    add("--sheet", help="the workbook's sheet of people")
+    add("--edge-sheet", metavar="SHEET", help="the workbook's sheet of links")
 
 
 def _add_trust(command: Any) -> None:
@@ -44,7 +65,12 @@ def _add_roles(command: Any, *, required: bool) -> None:
     add = command.add_argument_group("columns").add_argument
     several = {"metavar": "COLUMN", "action": "append", "default": []}
     add("--label", metavar="COLUMN", required=required, help="what to predict")
-    add("--sensitive", **several, required=required, help="the groups; repeat it for intersections")
+    add(
+        "--sensitive",
+        **several,
+        required=required,
+        help="the groups; age:40 cuts a number; repeat it for intersections",
+    )
     add("--id", metavar="COLUMN", help="what the edges refer to; by default, row numbers from 0")
     add("--positive", metavar="LABEL", help="the outcome that the gaps are about")
     add("--unlabelled", metavar="LABEL", help="a label that means unlabelled, such as -1")
@@ -52,8 +78,19 @@ def _add_roles(command: Any, *, required: bool) -> None:
     if required:
         add("--drop", **several, help="leave a column out; may be repeated")
         add("--include-sensitive", action="store_true", help="let the model see the groups")
-        add("--weight", metavar="COLUMN", help="the edges' weight column")
-        add("--directed", action="store_true", help="an edge runs from its first end only")
+        add("--numeric", **several, help="read codes such as 02139 as numbers; may be repeated")
+        add("--min-count", type=int, metavar="N", help="pool the levels in fewer rows (default 5)")
+        add(
+            "--repeats",
+            choices=["sum", "max"],
+            default="sum",
+            help="the weight of a link that is listed again (default sum)",
+        )
+        add(
+            "--directed",
+            action=argparse.BooleanOptionalAction,
+            help="a link runs from its first end only (by default, if a graph file says so)",
+        )
         add(
             "--similarity",
             type=float,
@@ -136,13 +173,13 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "model", metavar="MODEL", help="the folder that fit wrote, or its model.skops"
     )
-    _add_files(predict)
+    _add_files(predict, is_new=True)
     _add_trust(predict)
 
     audit = command(
         "audit", "measure the gaps of a saved model, or of any predictions", output="HTML"
     )
-    _add_files(audit)
+    _add_files(audit, is_new=True)
     _add_roles(audit, required=False)
     _add_trust(audit)
     source = audit.add_mutually_exclusive_group()

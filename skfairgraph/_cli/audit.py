@@ -6,14 +6,12 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from .._io.predictions import read_predictions
+from .._io.sources.load import Opening
 from .._io.tables.encoder import ColumnEncoder
-from .._io.tables.ids import find_rows, read_ids
-from .._io.tables.nodes import read_nodes
-from .._io.tables.roles import read_group_columns, read_groups_as_text, read_label_column
-from .._io.tables.table import Table
+from .._io.tables.roles import read_groups_as_text
 from .._report.render import render_report
 from ..metrics import Audit, audit
 from .inputs import positive_label, read_for_model
@@ -54,45 +52,20 @@ def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder]:
     marks = None if options.unlabelled is None else [options.unlabelled]
     recipe = ColumnEncoder(options.label, options.sensitive, options.id, marks)
     read_groups_as_text(recipe, options.categorical)
-    formats = {"decimal": options.decimal, "encoding": options.encoding}
-    made = nodes = read_nodes(options.nodes, [options.label, *options.sensitive], **formats)
-    labels, groups = read_label_column(nodes, recipe), read_group_columns(nodes, recipe)
-    rows = np.arange(len(nodes))
-    if options.predictions:
-        made = read_nodes(options.predictions, [options.column], "predictions", **formats)
-        if options.id:
-            read_ids(made, made.find(options.id))  # refuses repeats
-            ids = read_ids(nodes, nodes.find(options.id))
-            rows = find_rows(made, made.find(options.id), ids, f"is not an id in {nodes.source}.")
-        elif len(made) != len(nodes):
-            raise ValueError(
-                f"{made.source} has {len(made):,} rows and {nodes.source} has {len(nodes):,}. "
-                "Match them with --id."
-            )
-        else:
-            _check_same_order(made, nodes, options.column)
-    predicted = read_label_column(made, recipe, options.column)
-    if not predicted.known.all():
-        made.fail(predicted.known.argmin(), made.find(options.column), "is not a prediction.")
-    if made.has("role") and "held-out" in (roles := made.text(made.find("role")).to_pylist()):
-        is_held_out = np.array(roles) == "held-out"
-        rows, predicted = rows[is_held_out], predicted[is_held_out]
-        made.notes.append(f"Only the {len(rows):,} held-out rows are audited.")
-    for note in dict.fromkeys([*nodes.notes, *made.notes]):
+    recipe.missing = options.missing
+    found = read_predictions(
+        options.nodes,
+        options.predictions,
+        options.column,
+        recipe,
+        {"decimal": options.decimal, "date_order": options.date_order},
+        Opening(options.encoding, sheet=options.sheet),
+    )
+    for note in found.notes:
         warnings.warn(note, stacklevel=1)
     return Audit.from_predictions(
-        labels[rows].values(),
-        predicted.values(),
-        sensitive_features=pd.Categorical(groups[rows].values()),
-        pos_label=positive_label(labels.names, options.positive),
+        found.labels.values(),
+        found.predicted.values(),
+        sensitive_features=pd.Categorical(found.groups.values()),
+        pos_label=positive_label(found.labels.names, options.positive),
     ), recipe
-
-
-def _check_same_order(made: Table, nodes: Table, predictions: str) -> None:
-    for name in made.names:
-        is_shared = name and name != predictions and nodes.has(name)
-        if is_shared and not made.text(made.find(name)).equals(nodes.text(nodes.find(name))):
-            raise ValueError(
-                f"The column {name!r} differs between {made.source} and {nodes.source}, so their "
-                "rows may not be in the same order. Match them with --id."
-            )

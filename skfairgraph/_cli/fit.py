@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import train_test_split
+from sklearn.utils import Bunch
 
 import skfairgraph as sfg
 
+from .._io.tables.roles import MIN_LABELS_A_CLASS
 from .._report.render import Comparison, render_report
 from .._report.verdict import explain_verdict, proven_bound
 from .._rules.goal import GOAL_RULES
@@ -23,17 +25,22 @@ from .outputs import prediction_table, write_csv
 from .staging import staged
 
 _HELD_OUT = 0.3  # more than is usual, because gaps need more rows than accuracy does
-_MIN_LABELS_A_CLASS = 4  # so that the held-out rows and the training rows both get some
 _WIDTH = 100
 _FILES = ["model.skops", "predictions.csv", "report.html"]
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
     with staged(options.out, options.overwrite, _FILES) as draft:
-        model, result, plain, n_held_out = _fit_and_write(options, *(draft / n for n in _FILES))
+        data = read_training_data(options)
+        if not options.json:  # now, so that a mistake can be seen before the long wait
+            lines = (fill(printable(each), _WIDTH, subsequent_indent="  ") for each in data.summary)
+            print(*lines, "", sep="\n", flush=True)
+        files = (draft / name for name in _FILES)
+        model, result, plain, n_held_out = _fit_and_write(options, data, *files)
     out = Path(options.out).expanduser().resolve()
     summary = {
         "out": str(out),
+        "read": data.summary,
         "verdict": model.verdict_,
         "expected_gaps": model.gaps_.to_dict("index"),
         "proven_bound": proven_bound(model),
@@ -75,10 +82,9 @@ def _make_model(options: Namespace, positive: Any) -> Any:
 
 
 def _fit_and_write(
-    options: Namespace, model_file: Path, predictions: Path, report: Path
+    options: Namespace, data: Bunch, model_file: Path, predictions: Path, report: Path
 ) -> tuple[Any, Audit, Audit, int]:
     """The model, its audit and that of its plain rule, and the number of rows that they are on."""
-    data = read_training_data(options)
     G, y = data.graph, data.target
     model = _make_model(options, positive_label(y, options.positive))
     train, test = _split(y, options)
@@ -91,10 +97,9 @@ def _fit_and_write(
         plain = audit(model.with_rule(*training, max_gap=1, min_ratio=None), *held_out)
     comparison = Comparison(model, plain, G.whole, _rows_needed(model))
 
-    table = prediction_table(model, G.whole, options.id)
-    roles = np.full(len(table), "unlabelled")
+    roles = np.full(len(G.whole), "unlabelled")
     roles[G.nodes[train]], roles[G.nodes[test]] = "training", "held-out"
-    table.insert(table.shape[1], "role", roles, allow_duplicates=True)
+    table = prediction_table(model, data, role=roles)
     sfg.save_model(model_file, model, data.encoder)
     write_csv(table, predictions)
     report.write_text(render_report(result, data.encoder, comparison, options.warnings()), "utf-8")
@@ -114,10 +119,10 @@ def _withdraw_if_refuted(model: Any, result: Audit) -> None:
 
 def _split(y: np.ndarray, options: Namespace) -> list[np.ndarray]:
     classes, counts = np.unique(y, return_counts=True)
-    if counts.min() < _MIN_LABELS_A_CLASS:
+    if counts.min() < MIN_LABELS_A_CLASS:
         raise ValueError(
             f"The label {classes.tolist()[counts.argmin()]!r} of {options.label!r} is in only "
-            f"{counts.min()} rows, and a class needs {_MIN_LABELS_A_CLASS}."
+            f"{counts.min()} rows, and a class needs {MIN_LABELS_A_CLASS}."
         )
     rows = np.arange(len(y))
     return train_test_split(rows, test_size=_HELD_OUT, stratify=y, random_state=options.seed)

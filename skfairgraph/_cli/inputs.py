@@ -11,26 +11,24 @@ from .._io.tables.numbers import TRUTH
 from .._io.tables.table import fold
 from ..datasets import read_graph
 
-_READING = [
-    "label",
-    "sensitive",
-    "id",
-    "drop",
-    "categorical",
-    "include_sensitive",
-    "unlabelled",
-    "weight",
-    "directed",
-    "similarity",
-    "decimal",
-    "encoding",
+# The options that read_graph takes under the same names.
+_OF_FILES = [
+    *("source", "target", "weight", "layout", "missing", "decimal", "date_order", "encoding"),
+    *("sheet", "edge_sheet"),
+]
+_OF_FIRST_TABLE = [
+    *("label", "sensitive", "id", "drop", "categorical", "numeric", "include_sensitive"),
+    *("unlabelled", "min_count", "repeats", "directed", "similarity"),
 ]
 
 
+def _read(options: Namespace, names: list[str], **more: Any) -> Bunch:
+    given = {name: getattr(options, name) for name in [*_OF_FILES, *names]}
+    return read_graph(options.nodes, options.edges, **given, **more)
+
+
 def read_training_data(options: Namespace) -> Bunch:
-    return read_graph(
-        options.nodes, options.edges, **{name: getattr(options, name) for name in _READING}
-    )
+    return _read(options, _OF_FIRST_TABLE)
 
 
 def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
@@ -43,14 +41,14 @@ def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
             f"{options.model} does not say how to read a table. Save the model with the encoder "
             "that read_graph returned."
         )
+    data = _read(options, ["allow_empty"], encoder=saved.encoder)
     parts = estimators_within(saved.model)
     needs_edges = any(getattr(each, "has_edges_", False) and each.needs_edges() for each in parts)
-    if needs_edges and not (options.edges or saved.encoder.similarity):
+    if needs_edges and not (options.edges or saved.encoder.similarity or data.graph.data.A.nnz):
         raise ValueError(
             "This model was fitted with edges, and needs them to predict. Pass --edges."
         )
-    formats = {"decimal": options.decimal, "encoding": options.encoding}
-    return saved, read_graph(options.nodes, options.edges, encoder=saved.encoder, **formats)
+    return saved, data
 
 
 def positive_label(labels: Any, given: str | None) -> Any:

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-
-from .._graph import Graph
+from sklearn.utils import Bunch
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -18,11 +17,14 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe.rename(columns=guard).to_csv(path, index=False, float_format="%.6g", encoding="utf-8")
 
 
-def prediction_table(model: Any, graph: Graph, id_name: str | None) -> pd.DataFrame:
+def prediction_table(model: Any, data: Bunch, **more: Any) -> pd.DataFrame:
+    """A row for each row that ``read_graph`` read into ``data``."""
+    graph = data.graph.whole
     names = [f"probability_{label}" for label in model.classes_]
     table = pd.DataFrame(model.predict_proba(graph), columns=names)
     table.insert(0, "prediction", model.predict(graph))
-    table.insert(0, id_name or "row", graph.node_ids, allow_duplicates=True)
+    table = table.assign(**more, empty_cells=data.empty_cells)
+    table.insert(0, data.encoder.id or "row", graph.node_ids, allow_duplicates=True)
     return table
 
 

@@ -12,7 +12,7 @@ from .staging import staged
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
     with staged(options.out, options.overwrite) as draft:
         saved, data = read_for_model(options)
-        table = prediction_table(saved.model, data.graph.whole, saved.encoder.id)
+        table = prediction_table(saved.model, data)
         write_csv(table, draft)
     out = Path(options.out).expanduser().resolve()
     return {"out": str(out), "n_nodes": len(table)}, f"Wrote {len(table):,} predictions to {out}"

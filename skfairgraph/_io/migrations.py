@@ -1,4 +1,4 @@
-"""Bring the estimators of an earlier model file up to date, with the same predictions."""
+"""Bring what an earlier model file holds up to date, with the same predictions."""
 
 from typing import Any
 
@@ -7,6 +7,9 @@ import numpy as np
 import skfairgraph
 
 from .._compose.wrapped import estimators_within
+
+# Before format 4 these always meant an empty cell, also in a data frame.
+_EARLIER_MARKS = ["na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "—"]
 
 
 def migrate(model: Any, version: int) -> None:
@@ -17,6 +20,19 @@ def migrate(model: Any, version: int) -> None:
         for estimator in parts.values():
             if type(estimator).__module__.startswith("skfairgraph."):
                 step(estimator)
+
+
+def migrate_encoder(recipe: dict[str, Any], version: int) -> dict[str, Any]:
+    """The fields of a ``ColumnEncoder`` that reads tables as the saved one did."""
+    if version >= 4:
+        return recipe
+    # Empty cells got their "fill" and no indicator, and no level was pooled.
+    columns = [
+        {**each, "empty": None, **({"other": 0.0} if "levels" in each else {})}
+        for each in recipe["columns"]
+    ]
+    earlier = {"missing": _EARLIER_MARKS, "repeats": "max", "edges_by_place": True}
+    return {**recipe, **earlier, "columns": columns}
 
 
 def _from_1_to_2(estimator: Any) -> None:
@@ -83,4 +99,4 @@ def _search_from_2_to_3(search: Any) -> None:
     )
 
 
-_STEPS = [_from_1_to_2, _from_2_to_3]
+_STEPS = [_from_1_to_2, _from_2_to_3]  # format 4 changed the encoder alone

@@ -16,10 +16,10 @@ import skfairgraph
 
 from .._compose.wrapped import estimators_within
 from .._utils.files import replacing
-from .migrations import migrate
+from .migrations import migrate, migrate_encoder
 from .tables.encoder import ColumnEncoder
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FILE_NAME = "model.skops"
 
 _SCHEMA = "schema.json"  # the member of a skops archive that names every type
@@ -159,7 +159,7 @@ def _load(data: bytes, trusted: set[str]) -> Bunch:
         )
     content = skops.io.loads(data, trusted=needed)
     migrate(content["model"], version)
-    recipe = content["encoder"]
+    recipe = content["encoder"] and migrate_encoder(content["encoder"], version)
     return Bunch(model=content["model"], encoder=recipe and ColumnEncoder(**recipe))
 
 

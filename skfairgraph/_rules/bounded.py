@@ -16,6 +16,7 @@ from .._models.running import one_thread
 from .._tasks.classes import Classification
 from .._tasks.folds import NO_FOLD, Fold
 from .._tasks.reading import read_classification
+from .._utils.arguments import argument
 from .._utils.params import Rules, settings_of
 from ..exceptions import (
     CostlyBoundWarning,
@@ -246,7 +247,7 @@ class BoundedClassifier(GraphClassifier):
     def _warn(self, plain: Trial, trial: Trial) -> None:
         goal, prices = trial.evidence.goal, describe_prices(self.rule_scores_)
         if trial.is_constant:
-            self._warn_of_constant("scoring='balanced_accuracy'", _CALLER + 1)
+            self._warn_of_constant(argument("scoring", "balanced_accuracy"), _CALLER + 1)
         if self.verdict_ == "missed":
             gaps = ", ".join(f"{name} {each[0]:.3f}" for name, each in self.gap_intervals_.items())
             warnings.warn(

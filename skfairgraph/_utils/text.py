@@ -1,6 +1,7 @@
 """Users' text, made safe to print."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # Control codes, line breaks, and the marks that reverse the direction of text.
@@ -17,3 +18,14 @@ def printable(value: Any) -> Any:
 def one_line_repr(value: object) -> str:
     """A name for an estimator. scikit-learn spreads a long ``repr`` over several lines."""
     return " ".join(repr(value).split())
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """A cell or a name for a message, cut short if it is long."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def listed(items: Sequence[str], limit: int = 12) -> str:
+    """The first items, and how many more there are."""
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest

@@ -1,139 +1,92 @@
-"""The fitted recipe that turns a table's columns into X."""
+"""The fitted recipe by which tables are read."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from .numbers import read_numbers
-from .table import Table
-from .words import read_levels
-
-MAX_LEVELS = 1000
-MAX_CELLS = 2**30  # 8 GiB of X
+from ..edges.positions import POSITION_NAMES
+from .styles import Memory
 
 
 @dataclass
 class ColumnEncoder:
     """How :func:`read_graph` read a table, so that it can read the next one in the same way.
 
-    A number column is kept, with its median for empty cells. A text column becomes an indicator
-    for each level, with its most common level for empty cells and zeros for a level that is new.
-    It holds only plain values, and no rows.
+    A number column is kept, with its median for empty cells and, if it had any, an indicator for
+    them. A text column becomes an indicator for each common level, one for all others and one for
+    empty cells. It holds only plain values, and no rows.
 
     Attributes
     ----------
-    label, sensitive, id, unlabelled, directed, similarity, weight
+    label, sensitive, id, unlabelled, similarity, missing, repeats, encoding
         The arguments that were given to :func:`read_graph`.
+    directed, weight, source, target, layout
+        How the edges were read. ``weight`` is False if they had none.
     columns : list of dict
-        For each feature column, its ``name``, its ``fill`` and, for text, its ``levels``.
+        For each feature column, its ``name``, the share of its cells that were ``empty``, and the
+        number or the position of the indicator that they ``fill``. Text also has its ``levels``,
+        and the share of ``other`` ones.
+    cuts : dict
+        Where each numeric sensitive column is cut into groups.
     spellings : dict
         For the label and each sensitive column, the spelling that stands for each level.
+    classes : list of str
+        The labels that were common enough to keep.
+    styles, edge_styles : dict
+        The decimal marks and the orders of dates.
     scales : list of float
         What each column of X is divided by to measure similarity.
+    is_sparse, has_positions : bool
+        Whether X was sparse, and whether it came from the links for lack of any column.
+    edges_by_place : bool
+        For model files before format 4: an edge's ends are its first two columns, unless they are
+        named, and without a header the third is its weight.
 
     Examples
     --------
     >>> import pandas as pd
     >>> from skfairgraph.datasets import read_graph
-    >>> people = pd.DataFrame({"age": [30, None, 50], "sex": list("fmf"), "hired": [1, 0, 1]})
-    >>> read_graph(people, label="hired", sensitive="sex").encoder.columns
-    [{'name': 'age', 'fill': 40.0}]
+    >>> people = pd.DataFrame({"age": [30, None, 50, 60], "sex": list("fmfm"), "hired": [1, 0] * 2})
+    >>> encoder = read_graph(people, label="hired", sensitive="sex").encoder
+    >>> encoder.columns, encoder.feature_names()
+    ([{'name': 'age', 'fill': 50.0, 'empty': 0.25}], ['age', 'age (empty)'])
     """
 
-    label: str
+    label: str | None
     sensitive: list[str]
     id: str | None = None
     unlabelled: list[str] | None = None
     directed: bool = False
     similarity: float | None = None
-    weight: str | None = None
+    weight: str | int | None = None
     columns: list[dict[str, Any]] = field(default_factory=list)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
     scales: list[float] = field(default_factory=list)
+    source: str | int | None = None
+    target: str | int | None = None
+    layout: str | None = None
+    repeats: str = "sum"
+    missing: list[str] | None = None
+    encoding: str | None = None
+    cuts: dict[str, list[float]] = field(default_factory=dict)
+    classes: list[str] | None = None
+    styles: Memory = field(default_factory=dict)
+    edge_styles: Memory = field(default_factory=dict)
+    is_sparse: bool = False
+    has_positions: bool = False
+    edges_by_place: bool = False
+
+    def roles(self) -> list[str]:
+        """The names of the label, sensitive and id columns."""
+        return [each for each in [self.label, *self.sensitive, self.id] if each is not None]
 
     def feature_names(self) -> list[str]:
         """The names of the columns of X."""
-        return [name for column in self.columns for name in _names(column)]
+        if not self.columns:
+            return list(POSITION_NAMES) if self.has_positions else ["constant"]
+        return [name for column in self.columns for name in names_in_x(column)]
 
 
-def _names(column: dict[str, Any]) -> list[str]:
-    if "levels" in column:
-        return [f"{column['name']}={level}" for level in column["levels"]]
-    return [column["name"]]
-
-
-def fit_columns(
-    encoder: ColumnEncoder, table: Table, positions: list[int], categorical: list[int]
-) -> list[np.ndarray]:
-    """Fill in ``encoder.columns``. Returns each column's numbers, or the codes of its levels."""
-    values = []
-    for position in positions:
-        name = table.names[position]
-        table.find(name)  # refuses a repeated name
-        numbers = None if position in categorical else read_numbers(table, position)
-        if numbers is not None and not np.isnan(numbers).all():
-            encoder.columns.append({"name": name, "fill": float(np.nanmedian(numbers))})
-            values.append(numbers)
-            continue
-        n_texts = len(table.text(position).unique())
-        if n_texts > 10 * MAX_LEVELS:
-            _refuse_levels(table, name, n_texts)
-        codes, levels = read_levels(table, position)
-        if not levels:
-            table.notes.append(f"The column {name!r} is empty, and is left out.")
-            continue
-        is_nearly_unique = len(levels) >= 20 and len(levels) > (codes >= 0).sum() / 2
-        if len(levels) > MAX_LEVELS or (is_nearly_unique and position not in categorical):
-            _refuse_levels(table, name, len(levels))
-        fill = int(np.bincount(codes[codes >= 0]).argmax())
-        encoder.columns.append({"name": name, "fill": fill, "levels": list(levels)})
-        values.append(np.where(codes < 0, np.nan, codes))
-    if not values:
-        raise ValueError(
-            f"{table.source} has no column to learn from, beside the label and groups."
-        )
-    return values
-
-
-def _refuse_levels(table: Table, name: str, n_levels: int) -> None:
-    raise ValueError(
-        f"{table.source}: the text column {name!r} has {n_levels:,} different values in "
-        f"{len(table):,} rows, which is too many to learn from. If it is the id, pass id={name!r}; "
-        f"else leave it out with drop={name!r}. Dates must be written as 2027-01-31."
-    )
-
-
-def read_columns(encoder: ColumnEncoder, table: Table) -> list[np.ndarray]:
-    """What ``fit_columns`` returns, for a new table. A new level has the code -1."""
-    values: list[Any] = []
-    for column in encoder.columns:
-        position = table.find(column["name"])
-        if "levels" not in column:
-            values.append(read_numbers(table, position, required=True))
-            continue
-        codes, levels = read_levels(table, position)
-        recoded = pd.Index(column["levels"]).get_indexer(list(levels))
-        if (recoded < 0).any():
-            new = list(levels.values())[recoded.argmin()]
-            table.notes.append(f"{column['name']!r} has levels, such as {new!r}, that are new.")
-        values.append(np.append(recoded, np.nan)[codes])
-    return values
-
-
-def assemble(encoder: ColumnEncoder, values: list[np.ndarray]) -> np.ndarray:
-    """X, from the values of the columns."""
-    shape = len(values[0]), len(encoder.feature_names())
-    if shape[0] * shape[1] > MAX_CELLS:
-        raise ValueError(
-            f"The encoded table would have {shape[0]:,} rows and {shape[1]:,} columns; the limit "
-            f"is {MAX_CELLS:,} cells. Leave out text columns with drop=, or pass Graph a sparse X."
-        )
-    blocks = []
-    for column, each in zip(encoder.columns, values, strict=True):
-        filled = np.where(np.isnan(each), column["fill"], each)[None]
-        blocks.append(
-            filled == np.arange(len(column["levels"]))[:, None] if "levels" in column else filled
-        )
-    return np.vstack(blocks, dtype=float).T
+def names_in_x(column: dict[str, Any]) -> list[str]:
+    name = column["name"]
+    own = [f"{name}={level}" for level in column["levels"]] if "levels" in column else [name]
+    return [*own, *(f"{name} ({extra})" for extra in ("other", "empty") if column.get(extra))]

@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .table import Table
+from ..._utils.arguments import argument
+from .table import Column, Table, as_mask, matches
 
 _FLOAT = r"[+-]?\d{1,30}([.,]0*|[.,]\d+[eE]\+?\d\d?|[eE]\+\d\d?)"
-_ROUNDED = r"^(\d[.,]\d+[eE]\+?(1[6-9]|[2-9]\d)|9[.,]\d+[eE]\+?15|\d{16,}\.0)$"
+_ROUNDED = r"\d[.,]\d+[eE]\+?(1[6-9]|[2-9]\d)|9[.,]\d+[eE]\+?15|\d{16,}\.0"
+_ID_NAME = re.compile(r"(?i:(^|[ _:.])id(\(.*\))?)$|[a-z]I[Dd]$")
 _EXACT = 2**53  # a float holds every integer up to here
+_TABLE_SIZE = 16  # ids up to this many times their number are looked up in an array
 
 
 def canonical(text: str) -> str:
@@ -24,53 +27,87 @@ def canonical(text: str) -> str:
     return text
 
 
-def _checked_text(table: Table, column: int) -> pa.Array:
-    text = table.text(column)
-    for problem, found in [
-        ("is blank. Every row needs its id.", pc.equal(text, "")),
-        ("is a long id, rounded. Save the ids as text.", pc.match_substring_regex(text, _ROUNDED)),
-    ]:
-        if pc.any(found).as_py():
-            table.fail(pc.index(found, True).as_py(), column, problem)
-    if not pc.any(pc.match_substring_regex(text, f"^{_FLOAT}$")).as_py():
-        return text
-    codes, texts = table.distinct(column)
-    return pa.array(map(canonical, texts), pa.string()).take(codes)
+def as_ids(column: Column) -> pa.Array:
+    """Integers where all cells are written as integers, and else text. 007 is not 7."""
+    if (integers := _as_integers(column.cells)) is not None:
+        return integers
+    text = column.text
+    if (is_blank := as_mask(pc.equal(text, ""))).any():
+        column.fail(is_blank, "is blank. Every row needs its id.")
+    if matches(text, _FLOAT).any():
+        if (is_rounded := matches(text, _ROUNDED)).any():
+            column.fail(is_rounded, "is a long id, rounded. Save the ids as text.")
+        codes, texts = column.distinct
+        text = pa.array(map(canonical, texts.to_pylist()), pa.string()).take(codes)
+    return text if (integers := _as_integers(text)) is None else integers
 
 
-def read_ids(table: Table, column: int) -> pa.Array:
-    """Distinct ids: integers where all are written as integers, and else text. 007 is not 7."""
-    ids = _checked_text(table, column)
+def _as_integers(cells: pa.Array) -> pa.Array | None:
+    if cells.null_count:
+        return None
     with suppress(pa.ArrowInvalid):
-        integers = ids.cast(pa.int64())
-        ids = integers if integers.cast(pa.string()).equals(ids) else ids
-    firsts = pc.index_in(ids, ids).to_numpy()
-    row = (firsts != np.arange(len(ids))).argmax()
-    if row:
-        table.fail(row, column, f"is repeated: it is also the id in row {table.rows[firsts[row]]}.")
+        if not pa.types.is_string(cells.type):
+            return cells.cast(pa.int64())  # refuses a fraction, and a float that may be rounded
+        cells[:1].cast(pa.int64())  # fails early
+        # Arrow takes 007 for 7 and 0x10 for 16. Such cells sort before "1".
+        unusual = cells.filter(pc.less(cells, "1"))
+        if unusual.cast(pa.int64()).cast(pa.string()).equals(unusual):
+            return cells.cast(pa.int64())
+    return None
+
+
+def read_ids(column: Column) -> pa.Array:
+    """The ids of a table that has a row for each."""
+    ids = as_ids(column)
+    firsts = positions(ids, ids)
+    if (is_repeat := firsts != np.arange(len(ids))).any():
+        first = column.rows[firsts[is_repeat.argmax()]]
+        column.fail(is_repeat, f"is repeated: it is also the id in row {first}.")
     return ids
 
 
-def find_rows(table: Table, column: int, ids: pa.Array, problem: str) -> np.ndarray:
+def looks_like_ids(column: Column) -> bool:
+    is_called_so = column.is_index or _ID_NAME.search(column.name)
+    return bool(is_called_so) and len(column.distinct[1]) == len(column)
+
+
+def check_row_numbers(table: Table, settled: list[str]) -> None:
+    """Edges are about to be read as row numbers. Refuse if they could mean a column of ids."""
+    others = {column for name in settled for column in table.named(name)}
+    for column in table.columns:
+        if column in others or not looks_like_ids(column):
+            continue
+        if column.text.to_pylist() != list(map(str, range(len(column)))):
+            name = "index" if column.is_index else column.name
+            what = "the index" if column.is_index else f"the column {name!r}"
+            raise ValueError(
+                f"{table.source}: {what} looks like ids, and the edges would be read as row "
+                f"numbers. Pass {argument('id', name)} if they use it, and else "
+                f"{argument('drop', name)}."
+            )
+
+
+def find_rows(column: Column, ids: pa.Array, problem: str) -> np.ndarray:
     """The position in ``ids`` of each cell. ``problem`` says what is wrong with one not there."""
-    cells = table.columns[column]
-    with suppress(pa.ArrowInvalid):  # the quick way, for cells that are exactly ids
-        if not pa.types.is_floating(cells.type):
-            rows = _positions(cells.cast(ids.type), ids)
-            if not (rows < 0).any():
-                return rows
-    rows = _positions(_checked_text(table, column), ids.cast(pa.string()))
+    if column.is_text and pa.types.is_string(ids.type):
+        rows = positions(column.cells, ids)  # the quick way, for cells that are exactly ids
+        if not (rows < 0).any():
+            return rows
+    rows = positions(as_ids(column), ids)
     if (rows < 0).any():
-        table.fail(rows.argmin(), column, problem)
+        column.fail(rows < 0, problem)
     return rows
 
 
-def _positions(named: pa.Array, ids: pa.Array) -> np.ndarray:
-    if pa.types.is_integer(ids.type) and not named.null_count:
+def positions(named: pa.Array, ids: pa.Array) -> np.ndarray:
+    """The first position in ``ids`` of each of ``named``, or -1."""
+    if named.type != ids.type:
+        named, ids = named.cast(pa.string()), ids.cast(pa.string())
+    if pa.types.is_integer(ids.type) and len(ids):
         numbers = ids.to_numpy()
-        if numbers.min() >= 0 and numbers.max() < 16 * len(ids):
+        if numbers.min() >= 0 and numbers.max() < _TABLE_SIZE * len(ids):
             # It keeps -1 at both ends, for unknown ids.
             lookup = np.full(numbers.max() + 3, -1, dtype=np.int32)
-            lookup[numbers + 1] = np.arange(len(ids))
+            lookup[numbers[::-1] + 1] = np.arange(len(ids))[::-1]
             return lookup.take(named.to_numpy() + 1, mode="clip")
     return pc.index_in(named, ids).fill_null(-1).to_numpy()

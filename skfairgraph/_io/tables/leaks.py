@@ -2,8 +2,25 @@
 
 import numpy as np
 
+from ..._graph.categories import Categories
+from ..._utils.arguments import argument
+from .encoder import ColumnEncoder
+
 _MIN_LABELS, _MAX_LABELS = 30, 4000
 _GIVES_AWAY = 0.98  # an honest column seldom predicts this well alone
+
+
+def describe_leaks(
+    recipe: ColumnEncoder, values: list[np.ndarray], labels: Categories
+) -> list[str]:
+    known = np.flatnonzero(labels.known)
+    return [
+        f"The column {column['name']!r} gives the label away: alone it tells the classes apart "
+        f"{strength:.1%} of the time. If it is not known before the decision, leave it out with "
+        f"{argument('drop', column['name'])}."
+        for column, each in zip(recipe.columns, values, strict=True)
+        if (strength := leak_strength(each, known, labels.codes, "levels" in column))
+    ]
 
 
 def leak_strength(values: np.ndarray, rows: np.ndarray, labels: np.ndarray, is_text: bool) -> float:

@@ -1,33 +1,96 @@
 """A table with a header and a row for each node."""
 
-from typing import Any
+import re
 
-from .files import Rows, Start, read_table
-from .table import Table, fold
+from ..._utils.arguments import argument
+from ...exceptions import TableError
+from ..sources.load import Loaded, Matrix
+from ..sources.networks import Network, as_network
+from ..sources.start import Rows, Start
+from ..sources.text import Text
+from ..sources.workbook import Workbook
+from .findings import Findings
+from .roles import split_cuts
+from .table import Table, bare_name, fold
 
 _TOTALS = ("total", "totals", "grand total", "sum")
+_SAMPLE = 200  # rows, and columns
 
 
-def read_nodes(source: Any, wanted: list[str], what: str = "nodes", **options: Any) -> Table:
-    """The header is the row that has the most of the ``wanted`` columns, below any title."""
-    keys = set(map(fold, wanted))
+def read_nodes(
+    loaded: Loaded, wanted: list[str], findings: Findings
+) -> tuple[Table, Network | None]:
+    """The table, and the network if its file has edges too.
 
-    def locate(rows: Rows) -> Start:
-        if not rows:
-            return Start((0, 0, 0), 0, None)
-        widths = [sum(map(bool, row)) for row in rows]
-        found = [len(keys.intersection(map(fold, row))) for row in rows]
-        # If no row has the named columns, take the likeliest header, so that the error can list it.
-        header = max(
-            range(len(rows)), key=lambda at: (found[at], widths[at] > max(widths) / 2, -at)
+    The header is the row that has the most of the ``wanted`` columns, below any title.
+    """
+    if isinstance(loaded, Matrix):
+        raise ValueError(
+            f"{loaded.source} is a matrix, and no table. Pass it as {argument('edges')}."
         )
-        n_alike = sum(len(row) == len(rows[header]) > 1 for row in rows[header:])
-        return Start((found[header], n_alike, widths[header]), header + 1, rows[header])
-
-    table = read_table(source, what, locate, **options)
-    if len(table) and fold(str(table.columns[0][-1].as_py())).strip(":") in _TOTALS:
-        table.notes.append(f"Row {table.rows[-1]} of {table.source} is a total, and is left out.")
-        table.take(table.rows != table.rows[-1])
+    if isinstance(loaded, Text | Workbook):
+        keys = {bare_name(each) for name in wanted for each in (name, split_cuts(name)[0])}
+        loaded = loaded.table(lambda rows: _find_header(rows, keys))
+    network = as_network(loaded)
+    table = network.nodes if network else loaded
+    assert isinstance(table, Table)
+    findings.problems += table.lost_rows
+    if len(table) and table.columns and not network:
+        last = table.columns[0].cells[-1].as_py()
+        if fold(str(last)).strip(":") in _TOTALS:
+            findings.notes.append(
+                f"Row {table.rows[-1]} of {table.source} is a total, and is left out."
+            )
+            table = table.where(table.rows != table.rows[-1])
     if not len(table):
+        findings.raise_problems()
         raise ValueError(f"{table.source} has no rows.")
-    return table
+    return table, network
+
+
+def _find_header(rows: Rows, keys: set[str]) -> Start:
+    if not rows:
+        return Start((0, 0, 0), 0, None)
+    widths = [sum(map(bool, row)) for row in rows]
+    found = [len(keys.intersection(map(bare_name, row))) for row in rows]
+    # A merged cell repeats its text, so of two headers the one with more names is the real one.
+    # If no row has the named columns, take the likeliest header, so that the error can list it.
+    header = max(
+        range(len(found)),
+        key=lambda at: (
+            found[at],
+            widths[at] > max(widths) / 2,
+            found[at] and len(set(rows[at])),
+            -at,
+        ),
+    )
+    n_alike = sum(len(row) == len(rows[header]) > 1 for row in rows[header:])
+    return Start((found[header], n_alike, widths[header]), header + 1, rows[header])
+
+
+def check_columns(table: Table, names: list[str], findings: Findings) -> None:
+    """Name all the absent columns together, and each one that is there twice."""
+    absent = [name for name in dict.fromkeys(names) if not table.has(name)]
+    for name in names:
+        if name not in absent:
+            with findings.collecting():
+                table.find(name)
+    if not absent:
+        return
+    if not any(map(table.has, names)) and has_no_header(table):
+        raise TableError(
+            f"{table.source} seems to have no header: its first row holds values. Add a row with "
+            f"the columns' names. {table.describe_absent(absent)}"
+        )
+    if len(absent) > 3:
+        findings.problems.append(ValueError(table.describe_absent(absent)))
+    else:
+        findings.problems += [ValueError(table.describe_absent([name])) for name in absent]
+
+
+def has_no_header(table: Table) -> bool:
+    """Whether the names are numbers, or occur again in their columns."""
+    has_number = any(re.fullmatch(r"[-+]?[\d.,]+", each) for each in table.names)
+    first = [each for each in table.columns[:_SAMPLE] if each.name]
+    recurs = any(each.name in each.text[:_SAMPLE].to_pylist() for each in first)
+    return has_number or recurs or not any(table.names)

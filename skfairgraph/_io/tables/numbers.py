@@ -1,137 +1,194 @@
 """Cells as numbers, however the numbers were typed."""
 
+import re
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .table import Table, fold
+from ..._utils.arguments import argument
+from .dates import is_date, read_dates
+from .empties import AMONG_NUMBERS, MARKS
+from .styles import Readings, compare_styles
+from .table import Column, as_mask, fold, matches
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "—"])
-_MISSING_NUMBER = MISSING | {"none", "unknown", "missing", ".", "n.a."}
 TRUTH = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 
-_STYLES = {
-    ".": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?%?",
-    ",": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?%?",
-}
-_ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[ t]\d\d:\d\d.*)?"
+_NUMBER = (
+    r"[+-]?(?:(?:[1-9]\d{0,2}(?:[OTHER '’]\d{3})+|\d+)(?:[MARK]\d*)?|[MARK]\d+)(?:e[+-]?\d+)?%?"
+)
+_OTHER = {".": ",", ",": "."}
+_STYLES = {mark: _NUMBER.replace("MARK", mark).replace("OTHER", _OTHER[mark]) for mark in _OTHER}
+# A mark that cannot be one for thousands.
+_DECIMAL = re.compile(r"(?:^|\s)[+-]?0?([.,])\d|\d{4}([.,])\d|([.,])(?:\d\d?|\d{4,})(?!\d)")
+_DECORATIONS = [
+    (r"\s+", " "),
+    (r" ?[$€£¥₹] ?", ""),
+    (r" %", "%"),
+    (r"^'(\d)", r"\1"),
+    (r"^[−–](.)", r"-\1"),
+    (r"^\(([\d., ]+)\)$", r"-\1"),
+]
+_HEAD = 64  # cells enough to show a column's decimal mark, as a rule
+_FEW_LEVELS = 12  # as on a rating scale
+_MARKS = pa.array(sorted(MARKS))
 
 
-def read_numbers(table: Table, column: int, *, required: bool = False) -> np.ndarray | None:
+def read_numbers(
+    column: Column, delimiter: str | None, missing: Collection[str] = (), *, required: bool = False
+) -> Readings | None:
     """A column as floats, with NaN where it is empty; None if it holds words.
 
-    Yes and no are 1 and 0, and a year-first date is its serial number in a spreadsheet. A stray
-    word among numbers is an error, and so is any word where numbers are ``required``.
+    Yes and no are 1 and 0, and a date is its serial number in a spreadsheet. A stray word among
+    numbers is an error, and so is any word where numbers are ``required``.
     """
-    values = _plain(table, column)
-    if values is None:
-        codes, texts = table.distinct(column)
-        values = _typed(table, column, codes, _bare(texts), required)
-    if values is not None and np.isinf(values).any():
-        table.fail(np.isinf(values).argmax(), column, "is infinite. Correct it, or leave it empty.")
-    return values
+    if not column.is_text:
+        numbers = column.cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        readings: Readings | None = Readings(column, "decimal", {"": numbers})
+    else:
+        readings = _read_plain(column) or _read_typed(column, set(map(fold, missing)), required)
+    if readings is None:
+        return None
+    if len(readings.values) > 1 and readings.kind == "decimal":
+        readings.usual = _usual_mark(readings, delimiter)
+    for mark in missing:
+        with suppress(ValueError):  # -999 also stands for -999.0
+            number = float(mark)
+            readings.values = {
+                style: np.where(each == number, np.nan, each)
+                for style, each in readings.values.items()
+            }
+    if (is_infinite := np.isinf(next(iter(readings.values.values())))).any():
+        column.fail(is_infinite, "is infinite. Correct it, or leave it empty.")
+    return readings
 
 
-def _plain(table: Table, column: int) -> np.ndarray | None:
+def _read_plain(column: Column) -> Readings | None:
     """The quick way, for numbers as a program writes them."""
-    cells = table.columns[column]
-    if not pa.types.is_string(cells.type):
-        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    if table.decimal == "," or (table.delimiter == ";" and table.decimal is None):
-        if pc.any(pc.match_substring(cells, ".")).as_py():
-            return None
-        if pc.any(pc.match_substring_regex(cells, r",(\d\d?|\d{4,})$")).as_py():  # no thousands
-            cells = pc.replace_substring(cells, ",", ".")
+    cells = column.cells
+    if column.typed is not None:
+        return None
+    found = _DECIMAL.search(" ".join(each[:40] for each in cells[:_HEAD].to_pylist()))
+    mark = found[found.lastindex or 0] if found else ""
+    if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    if mark == ",":
+        cells = pc.replace_substring(cells, ",", ".")
     with suppress(pa.ArrowInvalid):
-        return cells.cast(pa.float64()).to_numpy()
-    is_given = pc.invert(pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING))))
+        cells[:_HEAD].cast(pa.float64())  # fails early
+        return Readings(column, "decimal", {mark: cells.cast(pa.float64()).to_numpy()})
+    is_given = pc.invert(pc.is_in(pc.ascii_lower(cells), _MARKS))
     with suppress(pa.ArrowInvalid):
-        values = np.full(len(cells), np.nan)
-        values[is_given.to_numpy(zero_copy_only=False)] = cells.filter(is_given).cast(pa.float64())
-        return values
+        given, values = cells.filter(is_given), np.full(len(cells), np.nan)
+        given[:_HEAD].cast(pa.float64())
+        values[as_mask(is_given)] = given.cast(pa.float64())
+        return Readings(column, "decimal", {mark: values})
     return None
 
 
-def _bare(texts: pd.Series) -> pd.Series:
-    """Without currency signs and the spaces that group digits, and with plain minus signs."""
-    bare = texts.map(fold).astype(object)
-    decoration = r"\s*[$€£¥]\s*|(?<=\d)[ '’](?=\d{3}(?!\d))|\s(?=%)|^'(?=\d)"
-    for pattern, replacement in [
-        (decoration, ""),
-        ("^[−–](?=.)", "-"),
-        (r"^\(([\d.,]+)\)$", r"-\1"),
-    ]:
-        bare = bare.str.replace(pattern, replacement, regex=True)
-    return bare
-
-
-def _fits(texts: pd.Series, pattern: str) -> np.ndarray:
-    return texts.str.fullmatch(pattern).to_numpy(dtype=bool)
-
-
-def _typed(
-    table: Table, column: int, codes: np.ndarray, texts: pd.Series, required: bool
-) -> np.ndarray | None:
-    is_given = ~texts.isin(_MISSING_NUMBER).to_numpy()
-    if texts[~texts.isin(MISSING)].isin([*TRUTH, "0", "1"]).all():
-        return texts.map({**TRUTH, "0": 0, "1": 1}).to_numpy(dtype=float)[codes]
-    if is_given.any() and _fits(texts, _ISO_DATE)[is_given].all():
-        dates = pd.to_datetime(texts.str.upper(), format="ISO8601", utc=True, errors="coerce")
-        days = ((dates - pd.Timestamp("1899-12-30", tz="UTC")) / pd.Timedelta(days=1)).to_numpy(
-            dtype=float
+def _read_typed(column: Column, missing: set[str], required: bool) -> Readings | None:
+    """The way for all that people type. It works on the distinct texts."""
+    codes, texts = column.distinct
+    texts = pc.utf8_lower(texts if pc.all(pc.string_is_ascii(texts)).as_py() else _normal(texts))
+    is_given = ~_is_in(texts, AMONG_NUMBERS | missing)
+    if _is_in(texts, {*TRUTH, "0", "1", *MARKS, *missing}).all():
+        truth = np.array(
+            [{**TRUTH, "0": 0, "1": 1}.get(each, np.nan) for each in texts.to_pylist()]
         )
-        if (is_given & np.isnan(days)).any():
-            table.fail((is_given & np.isnan(days))[codes].argmax(), column, "is not a date.")
-        return days[codes]
+        return Readings(column, "decimal", {"": truth[codes]})
 
-    fits = {mark: _fits(texts, pattern) for mark, pattern in _STYLES.items()}
-    is_number, counts = fits["."] | fits[","], np.bincount(codes, minlength=len(texts))
+    counts = np.bincount(codes, minlength=len(texts)) * is_given
+    if 2 * counts[is_date(texts)].sum() > counts.sum():
+        return _as_dates(column, texts, is_given, required)
+    for pattern, replacement in _DECORATIONS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    fits = {mark: is_given & matches(texts, pattern) for mark, pattern in _STYLES.items()}
+    is_number = fits["."] | fits[","]
     is_word = is_given & ~is_number
-    # A few levels such as 1, 2 and "3 or more" are categories. A rare word among numbers is a typo.
-    are_levels = len(texts) <= 12 and is_word.any() and counts[is_word].min() >= 3
-    if not required and (are_levels or counts[is_word].sum() >= counts[is_number].sum()):
+    if not required and _are_levels(counts[is_number], counts[is_word]):
         return None
     if is_word.any():
-        advice = "Correct it, or leave it empty" + "; categorical= reads a column as text" * (
-            not required
-        )
-        table.fail(is_word[codes].argmax(), column, f"is not a number. {advice}.")
+        column.fail(is_word[codes], f"is not a number. {_advice(required)}")
 
-    mark = _decimal_mark(table, column, codes, texts, fits)
-    if (is_given & ~fits[mark]).any():
-        problem = (
-            f"does not have the decimal mark {mark!r} of the other numbers. Use one throughout."
-        )
-        table.fail((is_given & ~fits[mark])[codes].argmax(), column, problem)
-    digits = texts.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
-    values = digits.str.rstrip("%").where(is_given, "nan").to_numpy().astype(float)
-    return np.where(texts.str.endswith("%"), values / 100, values)[codes]
+    by_mark = {mark: _as_floats(texts, mark, fits[mark])[codes] for mark in fits}
+    if column.typed is not None:
+        is_typed = ~np.isnan(column.typed)
+        by_mark = {mark: np.where(is_typed, column.typed, each) for mark, each in by_mark.items()}
+    return compare_styles(column, "decimal", by_mark, is_given[codes])
 
 
-def _decimal_mark(
-    table: Table, column: int, codes: np.ndarray, texts: pd.Series, fits: dict[str, np.ndarray]
-) -> str:
-    """The user's word, or the column's evidence, or else that of the whole table."""
-    is_ambiguous = fits["."] & fits[","] & texts.str.contains("[.,]").to_numpy(dtype=bool)
-    mark = table.decimal or _evidence(fits)
-    if mark or not is_ambiguous.any():
-        return mark or "."
-    marks = set()
-    for other, cells in enumerate(table.columns):
-        if pa.types.is_string(cells.type):
-            sample = _bare(table.distinct(other)[1][:200])
-            marks.add(_evidence({each: _fits(sample, _STYLES[each]) for each in _STYLES}))
-    if len(known := [each for each in marks if each]) == 1:
-        return known[0]
-    if table.delimiter != ";" and not texts[is_ambiguous].str.contains(",").any():
-        return "."
-    problem = "could have a decimal mark or a thousands mark. Pass decimal='.' or decimal=','."
-    table.fail(is_ambiguous[codes].argmax(), column, problem)
+def _normal(texts: pa.Array) -> pa.Array:
+    """With full-width digits and no-break spaces as plain ones."""
+    return pc.utf8_normalize(texts, "NFKC")
 
 
-def _evidence(fits: dict[str, np.ndarray]) -> str | None:
-    only_point, only_comma = (fits["."] & ~fits[","]).sum(), (fits[","] & ~fits["."]).sum()
-    return None if not only_point + only_comma else "." if only_point >= only_comma else ","
+def _is_in(texts: pa.Array, words: Collection[str]) -> np.ndarray:
+    return as_mask(pc.is_in(texts, pa.array(list(words))))
+
+
+def _are_levels(numbers: np.ndarray, words: np.ndarray) -> bool:
+    """Whether a column is one of categories, by the counts of its distinct numbers and words."""
+    if len(words) and len(numbers) + len(words) <= _FEW_LEVELS and words.min() >= 3:
+        return True  # such as 1, 2 and "3 or more". A rare word among numbers is a typo
+    is_measurement = len(numbers) > 2 * _FEW_LEVELS and len(words) <= 2  # with a word for empty
+    return bool(words.sum() >= numbers.sum()) and not is_measurement
+
+
+def _advice(required: bool) -> str:
+    as_text = f"; {argument('categorical')} reads a column as text" * (not required)
+    return f"Correct it, or leave it empty; {argument('missing')} names a word for empty{as_text}."
+
+
+def _as_floats(texts: pa.Array, mark: str, fits: np.ndarray) -> np.ndarray:
+    values, texts = np.full(len(texts), np.nan), texts.filter(fits)
+    digits = pc.replace_substring_regex(texts, rf"[{_OTHER[mark]} '’%]|^\+", "")
+    values[fits] = pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    values[fits] /= np.where(as_mask(pc.ends_with(texts, "%")), 100, 1)
+    return values
+
+
+def _as_dates(
+    column: Column, texts: pa.Array, is_given: np.ndarray, required: bool
+) -> Readings | None:
+    codes = column.distinct[0]
+    by_order = {
+        order: np.where(is_given, each, np.nan) for order, each in read_dates(texts).items()
+    }
+    is_wrong = (is_given & np.isnan(list(by_order.values())).all(axis=0))[codes]
+    if not required and 2 * is_wrong.sum() > is_given[codes].sum():
+        return None  # codes of that form, such as 20-45-77
+    if is_wrong.any():
+        column.fail(is_wrong, f"is not a date. {_advice(required)}")
+    by_order = {order: each[codes] for order, each in by_order.items()}
+    return compare_styles(column, "date_order", by_order, is_given[codes])
+
+
+def _usual_mark(readings: Readings, delimiter: str | None) -> str | None:
+    """The point, for 1.234 as programs write it; None for 1,234, and for 45.000 beside 950."""
+    cells = readings.column.text
+    doubtful = cells.filter(readings.doubtful)
+    if delimiter == ";" or pc.any(pc.match_substring(doubtful, ",")).as_py():
+        return None
+    is_round, has_whole = matches(doubtful, r".*00\D*"), matches(cells, r"\D*\d+\D*").any()
+    looks_grouped = is_round.all() or (has_whole and matches(doubtful, r".*0\D*").any())
+    return None if looks_grouped and delimiter != "," else "."
+
+
+def looks_like_codes(column: Column) -> bool:
+    """Whether digits are a code, such as a postcode: by the name, or by zeros that fill a width."""
+    if re.fullmatch(r"(.*[ _])?(zip|post(al)?)[ _]?code|zip|plz", fold(column.name)):
+        return True
+    if not column.is_text or not pc.any(pc.starts_with(column.cells, "0")).as_py():
+        return False
+    if _DECIMAL.search(" ".join(each[:40] for each in column.cells[:_HEAD].to_pylist())):
+        return False
+    cells = column.cells
+    padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0")))
+    padded = padded.filter(pc.ascii_is_decimal(padded))
+    if not len(padded):
+        return False
+    lengths = pc.binary_length(cells.filter(pc.ascii_is_decimal(cells))).to_numpy()
+    # A spreadsheet may have stripped the zeros from a few.
+    return (lengths >= pc.min(pc.binary_length(padded)).as_py()).mean() >= 0.9

@@ -1,0 +1,1 @@
+"""Edges in any layout, as an adjacency matrix over the nodes' rows."""

@@ -1,0 +1,110 @@
+"""The columns of an edge list: as the user states, as the recipe remembers, or as they look."""
+
+from ..._utils.arguments import argument
+from ..._utils.text import listed
+from ..tables.encoder import ColumnEncoder
+from ..tables.table import Column, Table
+from .edge_list import EdgeChoices
+from .ends import check_first_row, find_ends, has_header, named_ends, usable_columns
+from .node_ids import NodeIds
+from .weights import is_plainly_weight, named_weights
+
+
+def choose_ends(
+    table: Table, stated: EdgeChoices, recipe: ColumnEncoder, nodes: NodeIds
+) -> list[Column]:
+    weights = _known_weights(table, stated, recipe)
+    if stated.source and stated.target:
+        source = _stated(table, stated.source, "source")
+        target = _stated(table, stated.target, "target")
+        if source is target:
+            raise ValueError(f"The column {source.title} cannot be both source and target.")
+        return [source, target]
+    usable = [each for each in usable_columns(table) if each is not weights]
+    if len(usable) < 2:
+        raise ValueError(f"{table.source} needs two columns, one for each end of an edge.")
+    remembered = [_remembered(table, each) for each in (recipe.source, recipe.target)]
+    if remembered[0] and remembered[1]:
+        return [remembered[0], remembered[1]]
+    if recipe.edges_by_place:
+        return named_ends(table) or usable[:2]
+    ends = find_ends(table, usable, nodes)
+    if nodes.ids is None and not any(table.names) and table.delimiter:
+        check_first_row(table, ends)
+    return ends
+
+
+def choose_weights(
+    table: Table, ends: list[Column], stated: EdgeChoices, recipe: ColumnEncoder, *, declared: bool
+) -> Column | None:
+    """``declared`` says that the file itself calls its third column a weight."""
+    expected = recipe.weight if stated.weight is None else stated.weight
+    if expected is False:
+        return None
+    weights = _known_weights(table, stated, recipe)
+    if weights is not None and weights not in ends:
+        return weights
+    last = max(each.number for each in ends)
+    third = next((each for each in usable_columns(table) if each.number > last), None)
+    is_unnamed = third is not None and not has_header(table)
+    if (
+        third
+        and is_unnamed
+        and (declared or recipe.edges_by_place or is_plainly_weight(third, table))
+    ):
+        return third
+    if expected:
+        raise ValueError(
+            f"{table.source} has no weights, which were expected in the column {expected!r}. "
+            f"Name their column with {argument('weight')}, or pass {argument('weight', False)}."
+        )
+    return None
+
+
+def describe_unused(
+    table: Table, used: list[Column | None], stated: EdgeChoices, recipe: ColumnEncoder
+) -> list[str]:
+    """A note on the other columns. After the first file, only one called a weight is news."""
+    others = [each for each in usable_columns(table) if each not in used]
+    is_news = recipe.source is None or named_weights(table) in others
+    if not others or stated.weight is not None or not is_news:
+        return []
+    return [
+        f"The edge columns {listed([each.title for each in others])} are not used; "
+        f"{argument('weight')} names a weight column."
+    ]
+
+
+def reference_to(column: Column) -> str | int:
+    """What a recipe remembers a column by."""
+    return column.name or column.number
+
+
+def _known_weights(table: Table, stated: EdgeChoices, recipe: ColumnEncoder) -> Column | None:
+    if stated.weight:
+        return _stated(table, stated.weight, "weight")
+    return _remembered(table, recipe.weight or None) or named_weights(table)
+
+
+def _numbered(table: Table, number: str | int) -> Column | None:
+    return next((each for each in table.columns if str(each.number) == str(number)), None)
+
+
+def _stated(table: Table, given: str | int, role: str) -> Column:
+    """A column by its name, or else by its number from 1."""
+    column = table.find(str(given)) if table.has(str(given)) else _numbered(table, given)
+    if column is not None:
+        return column
+    if any(table.names):
+        raise ValueError(table.describe_absent([str(given)]))
+    raise ValueError(
+        f"{table.source} has no header, so {argument(role)} takes a number from 1 to "
+        f"{len(table.columns)}, and not {given!r}."
+    )
+
+
+def _remembered(table: Table, reference: str | int | None) -> Column | None:
+    """A column of the first edges. Its number means nothing in a file that has names."""
+    if isinstance(reference, str):
+        return table.find(reference) if table.has(reference) else None
+    return None if reference is None or any(table.names) else _numbered(table, reference)

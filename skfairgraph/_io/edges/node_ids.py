@@ -1,0 +1,73 @@
+"""The nodes that edges may name."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._utils.arguments import argument
+from ..tables.findings import Findings
+from ..tables.ids import as_ids, canonical, find_rows, positions
+from ..tables.table import Column
+
+
+@dataclass
+class NodeIds:
+    ids: pa.Array | None  # None without a table of nodes, until the edges have named them
+    by_number: bool = False  # the table has no ids, and edges name its rows
+    first_number: int = 0
+
+    @property
+    def are_text(self) -> bool:
+        return self.ids is not None and pa.types.is_string(self.ids.type)
+
+    def some_begins_with(self, *marks: str) -> bool:
+        begins = (pc.any(pc.starts_with(self.ids, each)).as_py() for each in marks)
+        return self.are_text and any(begins)
+
+    def has(self, cells: list[str]) -> np.ndarray:
+        """Which of a few cells are ids. Without a table of nodes, any that is filled could be."""
+        if self.ids is None:
+            return np.array(list(map(bool, cells)), dtype=bool)
+        texts = list(map(canonical, cells))
+        if self.are_text:
+            named = pa.array(texts, pa.string())
+            return np.isin(texts, self.ids.filter(pc.is_in(self.ids, named)).to_pylist())
+        is_number = np.array(
+            [len(each) < 20 and each.removeprefix("-").isdecimal() for each in texts], bool
+        )
+        numbers = [int(each) - self.first_number for each in np.array(texts, object)[is_number]]
+        is_number[is_number] = np.isin(
+            np.clip(numbers, -(2**63), 2**63 - 1).astype(np.int64), self.ids
+        )
+        return is_number
+
+    def find(self, columns: list[Column]) -> list[np.ndarray]:
+        """The row of the node that each cell names."""
+        if self.ids is None:
+            named = list(map(as_ids, columns))
+            if len({each.type for each in named}) > 1:
+                named = [each.cast(pa.string()) for each in named]
+            ids = pa.concat_arrays(named).unique()
+            self.ids = ids.sort()
+            return [positions(each, self.ids) for each in named]
+        ids, problem = (
+            self.ids,
+            "is not an id in the nodes table. Add that node, or remove its edges.",
+        )
+        if self.by_number:
+            ids = pc.add(ids, self.first_number)
+            problem = (
+                f"is not a row number from {ids[0]} to {ids[-1]}. If the edges use ids, pass "
+                f"{argument('id')}."
+            )
+        with ThreadPoolExecutor() as pool:  # Arrow releases the GIL during a lookup
+            results = [pool.submit(find_rows, column, ids, problem) for column in columns]
+        rows, findings = [], Findings()
+        for result in results:
+            with findings.collecting():
+                rows.append(result.result())
+        findings.raise_problems()
+        return rows

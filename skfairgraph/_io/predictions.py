@@ -1,0 +1,83 @@
+"""Any model's predictions, matched to the labels and groups of a table of people."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._graph.categories import Categories
+from .._utils.arguments import argument
+from .sources.load import Opening, load
+from .tables.encoder import ColumnEncoder
+from .tables.findings import Findings
+from .tables.ids import find_rows, read_ids
+from .tables.nodes import check_columns, read_nodes
+from .tables.people import PeopleReader, TableChoices
+from .tables.roles import read_label_column, take_cuts_from_names, without_stray_classes
+from .tables.table import Table, matches
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """An entry for each prediction that is to be audited."""
+
+    labels: Categories
+    predicted: Categories
+    groups: Categories
+    notes: list[str]
+
+
+def read_predictions(
+    nodes: Any,
+    predictions: Any,
+    column: str,
+    recipe: ColumnEncoder,
+    styles: dict[str, str | None],
+    opening: Opening,
+) -> Predictions:
+    """``column`` is in ``predictions`` or, without that file, in ``nodes``."""
+    findings = Findings()
+    made = table = read_nodes(load(nodes, "nodes", opening), recipe.roles(), findings)[0]
+    take_cuts_from_names(recipe, table)
+    check_columns(table, recipe.roles(), findings)
+    if predictions:
+        loaded = load(predictions, "predictions", replace(opening, sheet=None))
+        made = read_nodes(loaded, [column], findings)[0]
+    check_columns(made, [column, *filter(None, [recipe.id])], findings)
+    people = PeopleReader(table, recipe, TableChoices(styles=styles), findings).read(is_new=False)
+    findings.raise_problems()
+    assert people.labels is not None
+    assert people.groups is not None
+
+    rows = _match_rows(made, table, recipe.id, column) if predictions else np.arange(len(table))
+    predicted = read_label_column(made, column, recipe, findings)
+    if not predicted.known.all():
+        made.find(column).fail(~predicted.known, "is not a prediction.")
+    classes = list(map(str, predicted.names))
+    labels = without_stray_classes(people.labels, table, classes, findings)
+    if made.has("role") and (is_held_out := matches(made.find("role").text, "held-out")).any():
+        rows, predicted = rows[is_held_out], predicted[is_held_out]
+        findings.notes.append(f"Only the {len(rows):,} held-out rows are audited.")
+    notes = list(dict.fromkeys(findings.notes))
+    return Predictions(labels[rows], predicted, people.groups[rows], notes)
+
+
+def _match_rows(made: Table, nodes: Table, id_name: str | None, predictions: str) -> np.ndarray:
+    """The row of ``nodes`` that each prediction is for."""
+    if id_name:
+        read_ids(made.find(id_name))  # refuses repeats
+        ids = read_ids(nodes.find(id_name))
+        return find_rows(made.find(id_name), ids, f"is not an id in {nodes.source}.")
+    advice = f"Match them with {argument('id')}."
+    if len(made) != len(nodes):
+        raise ValueError(
+            f"{made.source} has {len(made):,} rows and {nodes.source} has {len(nodes):,}. {advice}"
+        )
+    for name in made.names:
+        is_shared = name and name != predictions and nodes.has(name)
+        if is_shared and not made.find(name).text.equals(nodes.find(name).text):
+            raise ValueError(
+                f"The column {name!r} differs between {made.source} and {nodes.source}, so their "
+                f"rows may not be in the same order. {advice}"
+            )
+    return np.arange(len(nodes))

@@ -1,0 +1,185 @@
+"""The steps of ``read_graph``: open the sources, read nodes and edges, and put them together."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.utils import Bunch
+
+from .._graph import Graph
+from .._graph.data import GraphData
+from .._graph.similarity import similarity_graph
+from .._utils.arguments import argument
+from .edges.edge_list import EdgeChoices, EdgeList
+from .edges.ends import named_ends
+from .edges.node_ids import NodeIds
+from .edges.positions import positions_in_network
+from .edges.read import EdgeReader
+from .sources.load import Loaded, Matrix, Opening, load
+from .sources.networks import Network, as_network
+from .summary import summarise
+from .tables.assemble import assemble
+from .tables.encoder import ColumnEncoder
+from .tables.findings import Findings
+from .tables.ids import check_row_numbers, read_ids
+from .tables.nodes import check_columns, has_no_header, read_nodes
+from .tables.people import People, PeopleReader, TableChoices
+from .tables.roles import take_cuts_from_names
+from .tables.table import Table
+
+
+@dataclass
+class Reading:
+    """One call of ``read_graph``. Unless the data ``is_new``, it fills in the recipe."""
+
+    recipe: ColumnEncoder
+    is_new: bool
+    table_choices: TableChoices
+    edge_choices: EdgeChoices
+    directed: bool | None
+    findings: Findings = field(default_factory=Findings)
+
+    def run(self, nodes: Any, edges: Any, openings: tuple[Opening, Opening]) -> Bunch:
+        table, network, links = self._open(nodes, edges, openings)
+        people, ids, edge_list = People(), None, None
+        if table is not None:
+            people = self._read_people(table)
+        with self.findings.collecting():
+            ids = self._read_ids(table, has_edges=links is not None)
+        if links is not None and ids is not None:
+            with self.findings.collecting():
+                edge_list = self._read_edges(links, network, ids)
+        self.findings.raise_problems()
+        assert ids is not None
+        if edge_list is not None and not self.is_new:
+            self._remember(edge_list)
+
+        graph, labels = self._make_graph(people, ids, edge_list), people.labels
+        result = Bunch(graph=graph, target=None, encoder=self.recipe)
+        if labels is not None and labels.known.any():
+            result.graph = graph if labels.known.all() else graph[labels.known]
+            result.target = labels[labels.known].values()
+        result.empty_cells = sum(map(np.isnan, people.values), np.zeros(len(graph), int))
+        result.summary = summarise(graph, table, people, edge_list, self.recipe)
+        result.notes = list(dict.fromkeys(self.findings.notes))
+        return result
+
+    def _open(
+        self, nodes: Any, edges: Any, openings: tuple[Opening, Opening]
+    ) -> tuple[Table | None, Network | None, Loaded | None]:
+        """The table of nodes, the graph file that it is part of, and what holds the edges."""
+        recipe = self.recipe
+        rows = None if nodes is None else load(nodes, "nodes", openings[0])
+        links = None if edges is None else load(edges, "edges", openings[1])
+        if links is None and isinstance(rows, Matrix):
+            rows, links = None, rows
+        elif rows is None and links is not None and (network := as_network(links)):
+            rows, links = network, None
+        wanted = [*recipe.roles(), *(each["name"] for each in recipe.columns)]
+        if rows is None:
+            if recipe.columns or (wanted and not self.is_new):
+                raise ValueError(f"The column {wanted[-1]!r} needs a table of nodes. Pass one.")
+            return None, None, links
+
+        table, network = read_nodes(rows, wanted, self.findings)
+        if network is not None and not self.is_new:
+            recipe.id = recipe.id or table.columns[0].name
+        if network is not None and links is not None:
+            self.findings.notes.append(f"The edges in {network.edges.source} are not used.")
+        if not wanted and network is None and links is None:
+            _refuse_edges_as_nodes(table)
+        return table, network, network if links is None and not recipe.similarity else links
+
+    def _read_people(self, table: Table) -> People:
+        recipe, stated = self.recipe, self.table_choices
+        reader = PeopleReader(table, recipe, stated, self.findings)
+        if self.is_new:
+            needed = [*filter(None, [recipe.id]), *(each["name"] for each in recipe.columns)]
+            check_columns(table, needed, self.findings)
+            return reader.read()
+        take_cuts_from_names(recipe, table)
+        check_columns(table, [*recipe.roles(), *stated.names()], self.findings)
+        return reader.fit()
+
+    def _read_ids(self, table: Table | None, *, has_edges: bool) -> NodeIds | None:
+        """None where the edges cannot be checked, because of a problem that is named already."""
+        name = self.recipe.id
+        if table is None:
+            return NodeIds(None)
+        if name is None:
+            if has_edges and not self.is_new:
+                check_row_numbers(table, [*self.recipe.roles(), *self.table_choices.names()])
+            ids = NodeIds(pa.array(np.arange(len(table))), by_number=True)
+        elif table.has(name):
+            ids = NodeIds(read_ids(table.find(name)))
+        else:
+            return None
+        return None if table.lost_rows else ids
+
+    def _read_edges(self, links: Loaded, network: Network | None, ids: NodeIds) -> EdgeList:
+        reader = EdgeReader(ids, self.edge_choices, self.recipe, self.findings)
+        if network is not None and links is network and self.recipe.id:
+            return reader.read_network(network, network.nodes.find(self.recipe.id))
+        return reader.read(links)
+
+    def _remember(self, edges: EdgeList) -> None:
+        recipe, stated = self.recipe, self.edge_choices
+        if self.directed is None:
+            recipe.directed = bool(edges.directed)
+            if edges.seems_directed and edges.directed is None:
+                self.findings.notes.append(
+                    "The edges seem to have a direction, and are read as running both ways. "
+                    f"To keep it, pass {argument('directed', True)}."
+                )
+        if edges.end_columns:
+            recipe.source, recipe.target = edges.end_columns
+        if edges.weights is None:
+            recipe.weight = False if len(edges.sources) else stated.weight
+        elif stated.weight or (len(edges.weights) and np.ptp(edges.weights)):
+            recipe.weight = edges.weight_column  # weights that are all alike may be absent later
+        recipe.layout = "neighbours" if edges.layout == "neighbours" else stated.layout
+        recipe.edge_styles = edges.styles
+
+    def _make_graph(self, people: People, nodes: NodeIds, edges: EdgeList | None) -> Graph:
+        recipe = self.recipe
+        if nodes.ids is None or not len(nodes.ids):
+            raise ValueError("There are no edges and no table of nodes, and so no graph.")
+        ids = nodes.ids.to_numpy(zero_copy_only=False)
+        X = assemble(recipe, people.values, is_new=self.is_new) if recipe.columns else None
+        A = None if edges is None else edges.matrix(len(ids), recipe.repeats)
+        if A is None and X is not None and recipe.similarity is not None and len(ids) > 1:
+            recipe.scales = recipe.scales or [float(each) or 1.0 for each in X.std(axis=0)]
+            A = similarity_graph(X / recipe.scales, recipe.similarity)
+        linked = Graph(np.ones((len(ids), 1)), A, directed=recipe.directed)
+        if X is None:
+            X = self._without_columns(linked, ids)
+        recipe.is_sparse = not isinstance(X, np.ndarray)
+        names = np.array(recipe.feature_names(), dtype=object)
+        # Not through Graph(), which would copy X, and refuse new data that has only one group.
+        return linked.derive(lambda data: GraphData.new(X, data.links, people.groups, names, ids))
+
+    def _without_columns(self, linked: Graph, ids: np.ndarray) -> np.ndarray:
+        recipe = self.recipe
+        if not self.is_new:
+            recipe.has_positions = recipe.label is not None
+        if not recipe.has_positions:
+            return linked.X
+        if not linked.data.A.nnz:
+            raise ValueError(
+                "The table has no column to learn from, beside the label and the groups, and "
+                f"there are no links either. Add columns, or pass {argument('edges')}."
+            )
+        self.findings.notes.append(
+            "The table has no column to learn from, so each row is described by its place in the "
+            "network. That holds for this network and its ids, also as it grows, and for no other."
+        )
+        return positions_in_network(linked.data.A, ids)
+
+
+def _refuse_edges_as_nodes(table: Table) -> None:
+    if named_ends(table) or has_no_header(table):
+        raise ValueError(
+            f"{table.source} looks like a list of edges. If it is, pass it as {argument('edges')}. "
+            f"If it is a table of nodes, it needs a header; name its {argument('label')} too."
+        )

@@ -1,0 +1,1 @@
+"""From files and other libraries' objects to cells, whatever they are meant to hold."""

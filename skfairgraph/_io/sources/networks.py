@@ -1,0 +1,162 @@
+"""Files that hold nodes and edges together."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from io import BytesIO
+from typing import Any
+
+import pandas as pd
+
+from ..tables.table import Column, Table
+from .frames import from_frame
+from .start import Start
+from .text import Text
+
+
+@dataclass(frozen=True)
+class Network:
+    nodes: Table  # its first column has the ids
+    edges: Table  # its first two columns name each edge's ends by their keys
+    keys: Column
+    directed: bool | None = None  # None where the format does not tell
+
+
+def from_networkx(graph: Any, source: str) -> Network:
+    nodes = [
+        (key, {**graph.graph.get("node_default", {}), **attributes})
+        for key, attributes in graph.nodes(data=True)
+    ]
+    edges = [
+        (start, end, {**graph.graph.get("edge_default", {}), **attributes})
+        for start, end, attributes in graph.edges(data=True)
+    ]
+    return _from_lists(source, nodes, edges, graph.is_directed())
+
+
+def _from_lists(source: str, nodes: list[Any], edges: list[Any], directed: bool | None) -> Network:
+    """From (key, attributes) for each node, and (key, key, attributes) for each edge."""
+    keys, attributes = [key for key, _ in nodes], _attributes(each for _, each in nodes)
+    for name in ("id", "label"):  # many writers repeat the key as an attribute
+        if name in attributes and list(map(str, attributes[name])) == list(map(str, keys)):
+            del attributes[name]
+    attributes.insert(0, "node" if "id" in attributes else "id", pd.Series(keys, dtype=object))
+
+    links = _attributes(each for _, _, each in edges)
+    links = links.drop(columns=["source", "target", "id", "key"], errors="ignore")
+    if "weight" in links:
+        links["weight"] = links["weight"].where(links["weight"].notna(), 1)
+    for place, name in enumerate(["source", "target"]):
+        links.insert(place, name, pd.Series([each[place] for each in edges], dtype=object))
+    table = from_frame(attributes, f"{source} (nodes)")
+    return Network(table, from_frame(links, f"{source} (edges)"), table.columns[0], directed)
+
+
+def _attributes(records: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """Nested attributes, such as how a node is drawn, are left out."""
+    flat = [{k: v for k, v in each.items() if not isinstance(v, dict)} for each in records]
+    return pd.DataFrame(flat, index=pd.RangeIndex(len(flat)), dtype=object)
+
+
+def read_xml(source: str, content: bytes) -> Network:
+    import networkx as nx
+
+    read = nx.read_gexf if b"<gexf" in content[:4096] else nx.read_graphml
+    return from_networkx(read(BytesIO(content)), source)
+
+
+def read_gml(text: Text) -> Network:
+    """networkx numbers the nodes, and writes their real ids as labels."""
+    import networkx as nx
+
+    network = from_networkx(nx.parse_gml(text.text, label=None), text.source)
+    nodes, (keys, *others) = network.nodes, network.nodes.columns
+    if not nodes.has("label") or len((labels := nodes.find("label")).distinct[1]) < len(nodes):
+        return network
+    columns = [replace(labels, name=keys.name), *(each for each in others if each is not labels)]
+    return replace(network, nodes=replace(nodes, columns=columns))
+
+
+def read_pajek(text: Text) -> Network:
+    import networkx as nx
+
+    graph = nx.parse_pajek(text.text)
+    for _, attributes in graph.nodes(data=True):
+        for name in ("id", "x", "y", "shape"):  # its number, and how it is drawn
+            attributes.pop(name, None)
+    return from_networkx(graph, text.source)
+
+
+def read_gdf(text: Text) -> Network:
+    """Two comma-separated tables, whose headers give a type after each name."""
+
+    def locate(rows: list[list[str]]) -> Start:
+        names = [cell.rpartition(">")[2].split()[0] for cell in rows[0]]
+        return Start((len(names),), 1, names)
+
+    above, mark, below = re.sub(r"(?<=[>,\n])'(.*?)'(?=[,\n])", r'"\1"', text.text).partition(
+        "edgedef>"
+    )
+    nodes = replace(text, text=above).table(locate)
+    edges = replace(text, text="\n" * above.count("\n") + (mark + below or "node1,node2"))
+    return Network(nodes, edges.table(locate), nodes.columns[0])
+
+
+def read_json(text: Text) -> Network | Table:
+    """One of networkx's three forms, Neo4j's export, or a data frame's records or columns."""
+    try:
+        content = json.loads(text.text)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise
+        content = [json.loads(line) for line in text.text.split("\n") if line.strip()]
+    if isinstance(content, dict) and {"nodes", "elements"} & set(content):
+        return _from_graph_json(text.source, content)
+    if isinstance(content, list) and content and {"type", "id", "labels"} <= set(content[0]):
+        nodes = [
+            (each["id"], each.get("properties", {})) for each in content if "start" not in each
+        ]
+        edges = [
+            (each["start"]["id"], each["end"]["id"], each.get("properties", {}))
+            for each in content
+            if "start" in each
+        ]
+        return _from_lists(text.source, nodes, edges, None)
+    is_one_record = isinstance(content, dict) and not any(
+        isinstance(each, dict | list) for each in content.values()
+    )
+    return from_frame(
+        pd.DataFrame([content] if is_one_record else content, dtype=object), text.source
+    )
+
+
+def _from_graph_json(source: str, content: dict[str, Any]) -> Network:
+    import networkx as nx
+
+    if "elements" in content:
+        graph = nx.cytoscape_graph(content)
+        for _, attributes in graph.nodes(data=True):
+            for name in ("value", "name"):  # the id again
+                attributes.pop(name, None)
+    elif "adjacency" in content:
+        graph = nx.adjacency_graph(content)
+    else:
+        graph = nx.node_link_graph(content, edges="links" if "links" in content else "edges")
+    return from_networkx(graph, source)
+
+
+def as_network(loaded: object) -> Network | None:
+    if isinstance(loaded, Table):
+        return split_neo4j(loaded)
+    return loaded if isinstance(loaded, Network) else None
+
+
+def split_neo4j(table: Table) -> Network | None:
+    """APOC exports one table: the nodes' rows and columns, and then those of the relationships."""
+    if table.names[:1] != ["_id"] or "_start" not in table.names:
+        return None
+    split, is_node = table.names.index("_start"), table.columns[0].is_filled
+    nodes = replace(table, columns=table.columns[:split]).where(is_node)
+    edges = replace(table, columns=table.columns[split:]).where(~is_node)
+    return Network(nodes, edges, nodes.columns[0])

@@ -1,0 +1,80 @@
+"""A few lines on what was read, by which a user can see that it is what was meant."""
+
+from typing import Any
+
+from .._graph import Graph
+from .._graph.categories import Categories
+from .._utils.text import listed, quoted
+from .edges.edge_list import EdgeList
+from .tables.encoder import ColumnEncoder
+from .tables.people import People
+from .tables.table import Table
+
+_LAYOUTS = {"neighbours": "from lists of neighbours", "matrix": "from a matrix"}
+
+
+def summarise(
+    graph: Graph, table: Table | None, people: People, edges: EdgeList | None, recipe: ColumnEncoder
+) -> list[str]:
+    columns = recipe.columns
+    numbers = [each for each in columns if "levels" not in each]
+    lines = {
+        "Rows": f"{len(graph):,}{_encoding(table)}",
+        "Links": _links(graph, edges, recipe),
+        "Numbers": listed([_column(each) for each in numbers if not each.get("is_date")]),
+        "Dates": listed([_column(each) for each in numbers if each.get("is_date")]),
+        "Levels": listed([_column(each) for each in columns if "levels" in each]),
+        "Features": "each row's place in the network" * recipe.has_positions,
+        "Left out": "" if table is None else _left_out(table, recipe),
+        "Labels": _counts([recipe.label or ""], people.labels, "unlabelled"),
+        "Groups": _counts(recipe.sensitive, people.groups, "unknown"),
+    }
+    return [f"{heading}: {text}" for heading, text in lines.items() if text]
+
+
+def _encoding(table: Table | None) -> str:
+    is_unicode = table is None or table.encoding.lower().startswith("utf")
+    return "" if table is None or is_unicode else f", read as {table.encoding}"
+
+
+def _links(graph: Graph, edges: EdgeList | None, recipe: ColumnEncoder) -> str:
+    n_links = graph.data.A.nnz // (1 if graph.directed else 2)
+    parts = [f"{n_links:,} {'directed' if graph.directed else 'undirected'}"]
+    if edges is None:
+        return f"{parts[0]}, between similar rows" if recipe.similarity else "none"
+    if edges.end_columns:
+        source, target = map(_edge_column, edges.end_columns)
+        parts.append(f"from {source} to {target}")
+    if edges.layout in _LAYOUTS:
+        parts.append(_LAYOUTS[edges.layout])
+    if edges.weight_column:
+        parts.append(f"weighted by {_edge_column(edges.weight_column)}")
+    return ", ".join(parts)
+
+
+def _edge_column(reference: str | int) -> str:
+    return quoted(reference) if isinstance(reference, str) else f"column {reference}"
+
+
+def _column(described: dict[str, Any]) -> str:
+    details = []
+    if "levels" in described:
+        details.append(f"{len(described['levels']):,}{' and other' * bool(described['other'])}")
+    if described["empty"]:
+        details.append(f"{100 * described['empty']:.2g} % empty")
+    return quoted(described["name"]) + f" ({', '.join(details)})" * bool(details)
+
+
+def _left_out(table: Table, recipe: ColumnEncoder) -> str:
+    names = [*recipe.roles(), *(each["name"] for each in recipe.columns)]
+    used = {column for name in names for column in table.named(name)}
+    return listed([each.title for each in table.columns if each not in used and each.name])
+
+
+def _counts(names: list[str], found: Categories | None, unknown: str) -> str:
+    if found is None:
+        return ""
+    counts = [f"{name} ({size:,})" for name, size in zip(found.names, found.sizes, strict=True)]
+    n_unknown = (~found.known).sum()
+    rest = f"; {n_unknown:,} {unknown}" * bool(n_unknown)
+    return f"{listed(counts)} in {' and '.join(map(quoted, names))}{rest}"

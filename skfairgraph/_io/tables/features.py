@@ -1,0 +1,139 @@
+"""What each feature column is, and its values: numbers, or the codes of levels. NaN is empty."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._utils.arguments import argument
+from .empties import DOUBTFUL_MARKS, MARKS, could_be_a_place, marks_in
+from .encoder import ColumnEncoder
+from .findings import Findings
+from .numbers import looks_like_codes, read_numbers
+from .styles import Readings
+from .table import Column, Table, matches
+from .words import Levels, read_levels
+
+MAX_LEVELS = 1000
+_MIN_COUNT = 5  # fewer rows teach a model nothing, and their text could point to a person
+_MANY_LEVELS = 20  # a short table may have a level for each row by chance
+_EMAIL = r"[^@ ]+@[^@ ]+\.[^@ ]+"
+_NOTABLE_RISE = 0.25  # in the share of rare levels, beyond which a new table gets a note
+
+
+def usual_min_count(n_rows: int) -> int:
+    """The rows that a level needs. Every level of a very short table is rare, so it needs fewer."""
+    return min(_MIN_COUNT, 1 + n_rows // _MANY_LEVELS)
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """What the user said about the feature columns."""
+
+    categorical: set[Column]
+    numeric: set[Column]
+    min_count: int
+
+
+def as_numbers(
+    column: Column, table: Table, recipe: ColumnEncoder, kinds: Kinds
+) -> Readings | None:
+    """The readings of a column, unless it holds levels."""
+    required = column in kinds.numeric
+    if column in kinds.categorical or (not required and looks_like_codes(column)):
+        return None
+    return read_numbers(column, table.delimiter, recipe.missing or (), required=required)
+
+
+def fit_numbers(
+    readings: Readings, values: np.ndarray, findings: Findings
+) -> tuple[dict[str, Any], np.ndarray] | None:
+    """The recipe of a number column with its values, or None to leave it out."""
+    column, given = readings.column, values[~np.isnan(values)]
+    if not len(given):
+        findings.notes.append(_left_out(column, "is empty"))
+        return None
+    empty = 1 - len(given) / len(values)
+    described = {"name": column.name, "fill": float(np.median(given)), "empty": empty}
+    return described | ({"is_date": True} if readings.kind == "date_order" else {}), values
+
+
+def fit_levels(
+    column: Column, table: Table, recipe: ColumnEncoder, kinds: Kinds, findings: Findings
+) -> tuple[dict[str, Any], np.ndarray] | None:
+    """The recipe of a text column with its values, or None to leave it out."""
+    is_asked_for, texts = column in kinds.categorical, column.distinct[1]
+    reason = f"has {len(texts):,} different values in {len(column):,} rows, too many to learn from"
+    if not is_asked_for and 2 * matches(texts, _EMAIL).sum() > len(texts):
+        reason = "holds e-mail addresses"
+    elif is_asked_for or len(texts) <= max(10 * MAX_LEVELS, len(column) / 2):  # else too slow
+        levels = read_levels(column)
+        is_given = _which_are_given(column, levels, table, recipe)
+        is_kept = is_given & _which_are_kept(levels, is_given, kinds.min_count, is_asked_for)
+        if is_kept.any():
+            return _as_indicators(column, levels, is_given, is_kept)
+        reason = reason if is_given.any() else "is empty"
+    findings.notes.append(_left_out(column, reason))
+    return None
+
+
+def _which_are_given(
+    column: Column, levels: Levels, table: Table, recipe: ColumnEncoder
+) -> np.ndarray:
+    """For each level, whether it is a value, and no mark of an empty cell."""
+    marks = marks_in(table, recipe.missing)
+    has_several = len(marks.intersection(levels.keys)) > 1
+    if recipe.missing is None and (has_several or could_be_a_place(column.name, levels.spellings)):
+        marks -= DOUBTFUL_MARKS  # as levels of their own, they serve whichever they mean
+    return np.array([key not in marks for key in levels.keys])
+
+
+def _which_are_kept(
+    levels: Levels, is_given: np.ndarray, min_count: int, is_asked_for: bool
+) -> np.ndarray:
+    """For each level, whether it gets an indicator, and so has its text saved with a model."""
+    is_kept = is_given & ((levels.counts >= min_count) | [key in MARKS for key in levels.keys])
+    if not is_asked_for:
+        is_kept &= [not re.search(_EMAIL, key) for key in levels.keys]
+        is_kept &= is_given.sum() < max(_MANY_LEVELS, (levels.counts[is_given].sum() + 1) / 2)
+    is_kept[np.argsort(-levels.counts * is_kept, kind="stable")[MAX_LEVELS:]] = False
+    return is_kept
+
+
+def _as_indicators(
+    column: Column, levels: Levels, is_given: np.ndarray, is_kept: np.ndarray
+) -> tuple[dict[str, Any], np.ndarray]:
+    kept = [levels.keys[at] for at in np.flatnonzero(is_kept)]
+    other = float(levels.counts[is_given & ~is_kept].sum() / len(column))
+    empty = float(levels.counts[~is_given].sum() / len(column))
+    fill = len(kept) + bool(other) if empty else -1
+    described = {"name": column.name, "fill": fill, "empty": empty, "levels": kept, "other": other}
+    codes = np.where(is_kept, is_kept.cumsum() - 1, np.where(is_given, len(kept), np.nan))
+    return described, codes[levels.codes]
+
+
+def _left_out(column: Column, reason: str) -> str:
+    begins_with_digits = matches(column.text[:100], r"[\d.,]+.{0,6}").mean() > 0.5
+    advice = f" If it holds numbers, pass {argument('numeric', column.name)}."
+    note = f"The column {column.title} {reason}, and is left out."
+    return note + advice if begins_with_digits else note
+
+
+def read_known_levels(
+    column: Column, described: dict[str, Any], marks: frozenset[str], findings: Findings
+) -> np.ndarray:
+    """The values of a text column in a new table. A level that has no indicator is -1."""
+    levels = read_levels(column)
+    places = {key: place for place, key in enumerate(described["levels"])}
+    other = len(places) if described["other"] else -1
+    codes = np.array([places.get(key, np.nan if key in marks else other) for key in levels.keys])
+    is_new = codes == other
+    usual = described["other"] and described["other"] + _NOTABLE_RISE
+    if (share := levels.counts[is_new].sum() / len(column)) > usual:
+        example = levels.spellings[is_new.argmax()][:60]
+        findings.notes.append(
+            f"{column.name!r} has levels, such as {example!r}, that are new: "
+            f"{share:.0%} of its rows."
+        )
+    return codes[levels.codes]

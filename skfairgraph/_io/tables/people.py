@@ -1,0 +1,209 @@
+"""A table of nodes as labels, groups and the values of its features."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.stats import binom
+
+from ..._graph.categories import Categories
+from ..._utils.arguments import argument
+from ..._utils.text import listed, quoted
+from .empties import marks_in
+from .encoder import ColumnEncoder
+from .features import Kinds, as_numbers, fit_levels, fit_numbers, read_known_levels, usual_min_count
+from .findings import Findings
+from .ids import looks_like_ids
+from .leaks import describe_leaks
+from .numbers import read_numbers
+from .roles import read_group_columns, read_label_column, without_stray_classes
+from .styles import Memory, Readings, settle_styles
+from .table import Column, Table
+from .words import level_key
+
+_BLANK = 0.9  # a column that is this empty has gone missing, whatever its few cells hold
+_NOTABLE_RISE = 0.25  # in the share of empty cells, beyond which a new table gets a note
+# A few rows may all lack a value by chance. They are refused if that chance is below _UNLIKELY,
+# where any cell is taken to be empty at least _ANY_CELL of the time: so from three rows on.
+_UNLIKELY, _ANY_CELL = 0.001, 0.05
+
+
+@dataclass(frozen=True)
+class TableChoices:
+    """What the user states for one table, and the recipe does not keep."""
+
+    drop: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    numeric: list[str] = field(default_factory=list)
+    include_sensitive: bool = False
+    min_count: int | None = None
+    styles: dict[str, str | None] = field(default_factory=dict)
+    allow_empty: bool = False
+
+    def names(self) -> list[str]:
+        return [*self.drop, *self.categorical, *self.numeric]
+
+
+@dataclass
+class People:
+    labels: Categories | None = None
+    groups: Categories | None = None
+    values: list[np.ndarray] = field(default_factory=list)  # for each of the recipe's columns
+
+
+@dataclass
+class PeopleReader:
+    """Absent columns are passed over, because ``check_columns`` has named them."""
+
+    table: Table
+    recipe: ColumnEncoder
+    stated: TableChoices
+    findings: Findings
+
+    def fit(self) -> People:
+        """Read the first table, and write what was decided into the recipe."""
+        table, recipe, stated, findings = self.table, self.recipe, self.stated, self.findings
+        min_count = stated.min_count or usual_min_count(len(table))
+        kinds = Kinds(self._found(stated.categorical), self._found(stated.numeric), min_count)
+        features = self._feature_columns()
+        readings: dict[Column, Readings | None] = {}
+        for column in features:
+            with findings.collecting():
+                table.find(column.name)  # refuses a repeated name
+                readings[column] = as_numbers(column, table, recipe, kinds)
+        numbers, recipe.styles = self._numbers([each for each in readings.values() if each], [])
+
+        people = People(groups=self._groups(numbers, is_new=False))
+        with findings.collecting():
+            people.labels = self._first_labels()
+        for column, reading in readings.items():
+            if reading is None:
+                fitted = fit_levels(column, table, recipe, kinds, findings)
+            else:
+                fitted = (
+                    fit_numbers(reading, numbers[column], findings) if column in numbers else None
+                )
+            if fitted is not None:
+                recipe.columns.append(fitted[0])
+                people.values.append(fitted[1])
+        self._check_roles(people)
+        if people.labels is not None:
+            findings.notes += describe_leaks(recipe, people.values, people.labels)
+        return people
+
+    def read(self, *, is_new: bool = True) -> People:
+        """Read a table as the recipe says; more leniently if it ``is_new`` to a fitted model."""
+        table, recipe, findings = self.table, self.recipe, self.findings
+        present = [each for each in recipe.columns if table.has(each["name"])]
+        numbers, _ = self._numbers([], [each["name"] for each in present if "levels" not in each])
+        people = People(groups=self._groups(numbers, is_new=is_new))
+        with findings.collecting():
+            if recipe.label is not None and table.has(recipe.label):
+                people.labels = read_label_column(table, recipe.label, recipe, findings)
+            if people.labels is not None and recipe.classes is not None:
+                people.labels = without_stray_classes(
+                    people.labels, table, recipe.classes, findings
+                )
+
+        marks, values = marks_in(table, recipe.missing), {}
+        for at, described in enumerate(present):
+            with findings.collecting():
+                column = table.find(described["name"])
+                if "levels" in described:
+                    values[at] = read_known_levels(column, described, marks, findings)
+                elif column in numbers:
+                    values[at] = numbers[column]
+        self._check_blanks([(present[at], each) for at, each in values.items()])
+        people.values = list(values.values())
+        return people
+
+    def _found(self, names: list[str]) -> set[Column]:
+        return {column for name in names for column in self.table.named(name)}
+
+    def _feature_columns(self) -> list[Column]:
+        recipe, stated, notes = self.recipe, self.stated, self.findings.notes
+        hidden = [] if stated.include_sensitive else recipe.sensitive
+        others = self._found([*stated.drop, *hidden, *filter(None, [recipe.label, recipe.id])])
+        asked_for, features = self._found([*stated.categorical, *stated.numeric]), []
+        for column in self.table.columns:
+            if column in others or (column.is_index and self.table.has_nulls):
+                continue  # nobody expects a data frame's index in X
+            if column.is_unnamed:
+                notes.append(f"Column {column.number} has no name, and is left out.")
+            elif column not in asked_for and looks_like_ids(column):
+                notes.append(f"The column {column.title} looks like ids, and is left out.")
+            else:
+                features.append(column)
+        return features
+
+    def _numbers(
+        self, readings: list[Readings], names: list[str]
+    ) -> tuple[dict[Column, np.ndarray], Memory]:
+        """The numbers of these readings, of the named columns, and of those that are cut."""
+        table, recipe = self.table, self.recipe
+        wanted, done = self._found([*names, *recipe.cuts]), {each.column for each in readings}
+        for column in table.columns:
+            with self.findings.collecting():
+                if column in wanted and column not in done:
+                    missing = recipe.missing or ()
+                    reading = read_numbers(column, table.delimiter, missing, required=True)
+                    readings += filter(None, [reading])
+        return settle_styles(readings, self.stated.styles, recipe.styles, self.findings)
+
+    def _groups(self, numbers: dict[Column, np.ndarray], *, is_new: bool) -> Categories | None:
+        table, recipe = self.table, self.recipe
+        with self.findings.collecting():
+            if recipe.sensitive and all(map(table.has, recipe.sensitive)):
+                return read_group_columns(table, recipe, numbers, self.findings, is_new=is_new)
+        return None
+
+    def _first_labels(self) -> Categories | None:
+        table, recipe = self.table, self.recipe
+        if recipe.label is None or not table.has(recipe.label):
+            return None
+        labels = read_label_column(table, recipe.label, recipe, self.findings)
+        if (self.stated.min_count or usual_min_count(labels.known.sum())) > 1:
+            kept = without_stray_classes(labels, table, [], self.findings)
+            for stray in set(labels.names) - set(kept.names):  # it may be a remark on a person
+                recipe.spellings[recipe.label].pop(level_key(str(stray)), None)
+            labels = kept
+        recipe.classes = list(map(str, labels.names))
+        return labels
+
+    def _check_roles(self, people: People) -> None:
+        recipe, problems = self.recipe, []
+        if recipe.label and self._found([recipe.label]) & self._found(recipe.sensitive):
+            problems.append(f"{recipe.label!r} cannot be both the label and a sensitive column.")
+        for names, found, kind in [
+            (recipe.label, people.labels, "classes"),
+            (recipe.sensitive, people.groups, "groups"),
+        ]:
+            if found is not None and len(found.names) < 2:
+                problems.append(
+                    f"{self.table.source}: {names!r} needs two {kind}, not {found.names.tolist()}."
+                )
+        self.findings.problems += map(ValueError, problems)
+
+    def _check_blanks(self, columns: list[tuple[dict, np.ndarray]]) -> None:
+        """A model sees typical values in a blank column, and so decides without it, silently."""
+        n_rows = len(self.table)
+        blank: list[str] = []
+        emptier: list[str] = []
+        for described, values in columns:
+            n_empty, usual = np.isnan(values).sum(), described["empty"] or 0
+            is_blank = n_empty >= _BLANK * n_rows
+            if not is_blank and n_empty < (usual + _NOTABLE_RISE) * n_rows:
+                continue
+            if binom.sf(n_empty - 1, n_rows, max(usual, _ANY_CELL)) < _UNLIKELY:
+                # Earlier formats do not say how empty a column was, so they refuse none.
+                is_refused = is_blank and described["empty"] is not None
+                is_refused &= not self.stated.allow_empty
+                (blank if is_refused else emptier).append(quoted(described["name"]))
+        if blank:
+            problem = (
+                f"{self.table.source}: the columns {listed(blank)} are blank, or nearly so, and "
+                "the first table had values there. Fill them in, or pass "
+                f"{argument('allow_empty', True)} to go on without them."
+            )
+            self.findings.problems.append(ValueError(problem))
+        if emptier:
+            self.findings.notes.append(f"The columns {listed(emptier)} have many empty cells.")
