@@ -82,7 +82,6 @@ def test_a_bad_weight_is_named(weight):
         ({"s": ["a"] * 8}, "two groups or more"),
         ({"s": PATH_X[:, 0]}, "continuous.*Bin it"),
         ({"s": ["a", 1] * 4}, "mixes text"),
-        ({"X": pd.DataFrame({"town": list("abcdefgh")})}, "column 'town' is not numeric"),
         ({"X": np.full((8, 1), np.inf)}, "infinity"),
     ],
 )

@@ -30,8 +30,8 @@ class GraphEstimator(BaseEstimator):
     parameter_rules : dict
         On the class: a rule for each of its own parameters, such as ``{"lam": real(0)}``. They
         are checked at ``fit``, with those of its parents.
-    allows_nan, makes_features_dense : bool
-        On the class: whether X may hold NaN, and whether wide sparse X must be refused.
+    allows_nan, allows_text, makes_features_dense : bool
+        On the class: whether X may hold NaN or text, and whether wide sparse X must be refused.
     has_edges_ : bool
         Whether the fitted graph had edges.
     gaps_in_sample_ : bool
@@ -50,6 +50,7 @@ class GraphEstimator(BaseEstimator):
 
     parameter_rules: ClassVar[Rules] = {}
     allows_nan: ClassVar[bool] = False
+    allows_text: ClassVar[bool] = False
     makes_features_dense: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -96,6 +97,8 @@ class GraphEstimator(BaseEstimator):
         heading = np.empty((1, graph.shape[1]))
         heading = heading if names is None else pd.DataFrame(heading, columns=names)
         validate_data(self, heading, skip_check_array=True, reset=reset)
+        if not self.allows_text:
+            graph.observed.data.refuse_words(name)
         if not self.allows_nan:
             _refuse_missing_features(graph.observed.data, name)
         if reset:

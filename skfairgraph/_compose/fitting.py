@@ -2,19 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from scipy import sparse
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
-
-
-def feature_table(X: Any, names: np.ndarray | None) -> Any:
-    """X for a scikit-learn estimator: a copy, since it may work in place, and with its names."""
-    if names is None or sparse.issparse(X):
-        return X.copy()
-    return pd.DataFrame(X, columns=names, copy=True)
 
 
 def steps_of(model: Any) -> list[tuple[str, Any]]:

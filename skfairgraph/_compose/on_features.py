@@ -18,7 +18,6 @@ from .._graph.categories import check_length
 from .._graph.data import GraphData
 from .._graph.features import column_names, read_features
 from .._utils.params import Rules, having
-from .fitting import feature_table
 
 
 class OnFeatures(GraphTransformer):
@@ -31,8 +30,8 @@ class OnFeatures(GraphTransformer):
     Parameters
     ----------
     transformer : transformer
-        It gets a data frame where the graph has feature names. One that needs labels is fitted
-        on the labelled nodes.
+        It gets a data frame where the graph has feature names, with any text as it was given.
+        One that needs labels is fitted on the labelled nodes.
 
     Attributes
     ----------
@@ -50,7 +49,7 @@ class OnFeatures(GraphTransformer):
     """
 
     parameter_rules: ClassVar[Rules] = {"transformer": having("fit", "transform")}
-    allows_nan = True  # the transformer decides
+    allows_nan = allows_text = True  # the transformer decides
 
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
@@ -109,7 +108,7 @@ class OnFeatures(GraphTransformer):
             return super()._fit_transform_graph(graph, y, **fit_params)
         fitted, y = self._to_fit_on(graph, y, **fit_params)
         self.transformer_ = clone(self.transformer)
-        own = read_features(self.transformer_.fit_transform(_table_of(fitted), y))
+        own, _ = read_features(self.transformer_.fit_transform(_table_of(fitted), y))
         result = self.transform_graph(graph)
         # After an edit the graph has two versions. Adding the difference corrects both.
         rows, firsts = np.unique(fitted.nodes, return_index=True)
@@ -122,17 +121,17 @@ class OnFeatures(GraphTransformer):
         transformer = self.transformer_
 
         def change(data: GraphData) -> GraphData:
-            X = from_foreign(transformer.transform(feature_table(data.X, data.feature_names)))
+            X = from_foreign(transformer.transform(data.table()))
             names = column_names(X)
             if names is None and data.feature_names is not None:
                 names = _output_names(transformer)
-            features = read_features(X)
+            features, text = read_features(X)
             if features.shape[0] != data.n_nodes:
                 raise ValueError(
                     f"{transformer} returned {features.shape[0]} rows for {data.n_nodes} nodes. "
                     "OnFeatures needs a transformer that keeps every row."
                 )
-            return replace(data, X=features, feature_names=names)
+            return replace(data, X=features, feature_names=names, text=text)
 
         return graph.derive(change)
 
@@ -151,7 +150,7 @@ class OnFeatures(GraphTransformer):
 
 
 def _table_of(graph: Graph) -> Any:
-    return feature_table(graph.X, graph.feature_names)
+    return graph.data.table(graph.nodes)
 
 
 def _added(X: Any, rows: np.ndarray, difference: Any) -> Any:

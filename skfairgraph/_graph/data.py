@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from .adjacency import read_adjacency
 from .arrays import buffers, freeze, from_foreign
 from .cache import Cache
 from .categories import UNKNOWN, Categories, check_length
 from .features import column_names, read_features
+from .text_columns import TextColumns
 
 
 class Origin:
@@ -95,6 +98,7 @@ class GraphData:
     is_embedding: bool = False  # X already reflects the edges, so it may become an array
     n_label_columns: int = 0  # the last columns hold neighbours' labels, and must not be averaged
     edit: Any = None  # what a training-only edit did
+    text: TextColumns | None = None
     cache: Cache = field(default_factory=Cache, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -105,9 +109,11 @@ class GraphData:
             )
         for array in self._arrays():
             freeze(array)
+        if self.text is not None and self.text.X is not self.X and not self.text.wordy:
+            object.__setattr__(self, "text", None)  # a step has used its numbers, and changed them
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, text=state["text"] and replace(state["text"], X=state["X"]))
         self.__post_init__()
 
     @classmethod
@@ -118,10 +124,14 @@ class GraphData:
         groups: Categories | None,
         feature_names: np.ndarray | None,
         node_ids: np.ndarray | None,
+        text: TextColumns | None = None,
     ) -> "GraphData":
         """Data that is derived from no other graph."""
         contents = [*buffers(X), *buffers(links.A)]
-        return cls(X, links, groups, feature_names, node_ids, Origin(contents))
+        if text is not None and text.wordy:
+            words = text.cells[text.wordy].astype(str)
+            contents.append(pd.util.hash_pandas_object(words, index=False).to_numpy())
+        return cls(X, links, groups, feature_names, node_ids, Origin(contents), text=text)
 
     def _arrays(self) -> list[np.ndarray]:
         codes = [] if self.groups is None else [self.groups.codes]
@@ -131,6 +141,29 @@ class GraphData:
     def A(self) -> Any:
         return self.links.A
 
+    @property
+    def has_words(self) -> bool:
+        """Whether a column cannot be used until it is encoded. X has NaN there."""
+        return self.text is not None and bool(self.text.wordy)
+
+    def refuse_words(self, user: str) -> None:
+        """Raise for a ``user`` that needs numbers, if a column has none."""
+        if self.text is not None and self.text.wordy:
+            at = self.text.wordy[0]
+            raise ValueError(
+                f"X's column {at if self.feature_names is None else self.feature_names[at]!r} is "
+                f"not numeric, and {user} needs numbers. Encode it first, for example with "
+                "OnFeatures(ColumnTransformer(...)), or use skfairgraph.datasets.read_graph."
+            )
+
+    def table(self, rows: Any = slice(None)) -> Any:
+        """These rows for a scikit-learn estimator: a copy, with its names and its text."""
+        if self.text is not None:
+            return self.text.beside(self.X, rows, self.feature_names)
+        X = self.X[rows].copy() if isinstance(rows, slice) else self.X[rows]
+        is_named = self.feature_names is not None and not sparse.issparse(X)
+        return pd.DataFrame(X, columns=self.feature_names, copy=False) if is_named else X
+
     def with_features(self, X: Any, names: Any = None) -> "GraphData":
         """The same graph with other features, which are checked as in ``Graph``.
 
@@ -138,12 +171,12 @@ class GraphData:
         their names if their number is the same.
         """
         X = from_foreign(X)
-        features, names = read_features(X), column_names(X) if names is None else names
+        (features, text), names = read_features(X), column_names(X) if names is None else names
         check_length("X", features.shape[0], "the graph", self.n_nodes)
         if names is None and features.shape == self.X.shape:
             names = self.feature_names
         names = None if names is None else np.array(names, dtype=object)
-        return replace(self, X=features, feature_names=names)
+        return replace(self, X=features, feature_names=names, text=text)
 
     def with_edges(self, A: Any) -> "GraphData":
         """The same graph with other edges, in any form that ``Graph`` takes."""
@@ -191,10 +224,12 @@ class GraphData:
 
     def induced(self, rows: np.ndarray) -> "GraphData":
         """A new graph of these nodes and the edges among them."""
+        X = self.X[rows]
         return GraphData.new(
-            self.X[rows],
+            X,
             self.links.induced(rows),
             None if self.groups is None else self.groups[rows],
             self.feature_names,
             None if self.node_ids is None else self.node_ids[rows],
+            self.text and self.text.of_rows(rows, X),
         )

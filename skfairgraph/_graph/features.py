@@ -8,13 +8,23 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .arrays import as_numbers, freeze, from_foreign, is_wide_and_sparse
+from .text_columns import TextColumns, split_text
 
 
-def read_features(X: Any) -> Any:
+def read_features(X: Any) -> tuple[Any, TextColumns | None]:
     """Check X, and copy it so that the caller cannot change the graph afterwards."""
     X = from_foreign(X)
+    if not isinstance(X, pd.DataFrame):
+        return _read_numbers(X), None
+    numbers, cells, wordy = split_text(X)
+    features = _read_numbers(numbers)
+    is_kept = len(cells.columns) and (wordy or not sparse.issparse(features))
+    return features, TextColumns(cells, features, wordy) if is_kept else None
+
+
+def _read_numbers(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
-        X = _without_sparse_columns(_numeric_frame(X))
+        X = _without_sparse_columns(X)
     # A copy of a memory map, as from astype, is of the same class and has no file. Writes to
     # a map in the mode "c" never reach its file.
     on_disk = isinstance(X, np.memmap) and X.filename is not None and X.mode != "c"
@@ -32,23 +42,6 @@ def read_features(X: Any) -> Any:
         X.sum_duplicates()
         return freeze(X)
     return freeze(X.view())
-
-
-def _numeric_frame(X: pd.DataFrame) -> pd.DataFrame:
-    X = X.infer_objects()
-    for position, dtype in enumerate(X.dtypes):
-        if dtype.kind in "biufc":
-            continue
-        try:
-            if dtype.kind in "mM":
-                raise TypeError(f"it holds {dtype} values")
-            X.isetitem(position, X.iloc[:, position].astype("Float64"))
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"X's column {X.columns[position]!r} is not numeric ({error}). Encode it first, "
-                "for example with pandas.get_dummies, or use skfairgraph.datasets.read_graph."
-            ) from error
-    return X
 
 
 def _without_sparse_columns(X: pd.DataFrame) -> Any:

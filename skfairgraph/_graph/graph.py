@@ -27,7 +27,8 @@ class Graph:
     Parameters
     ----------
     X : array, data frame, sparse matrix or tensor of shape (n_nodes, n_features)
-        Numeric features. They may hold NaN, for ``OnFeatures(SimpleImputer())`` to fill.
+        The features. They may hold NaN, for ``OnFeatures(SimpleImputer())`` to fill, and a data
+        frame may hold text, categories and dates, for ``OnFeatures(ColumnTransformer(...))``.
     A : sparse or dense matrix, (2, E) edge index or (E, 2) edge list, default=None
         ``A[i, j]`` is the weight of the edge i → j, and j aggregates from i. Loops are dropped,
         and a repeated edge keeps its largest weight. Edges name rows of X by position, except
@@ -57,11 +58,11 @@ class Graph:
         if convert.is_pyg(X):
             raise TypeError("X is a PyG Data object. Read it with Graph.from_pyg(X).")
         X = from_foreign(X)
-        features, ids = read_features(X), row_ids(X)
+        (features, text), ids = read_features(X), row_ids(X)
         n_nodes = features.shape[0]
         links = Links(read_adjacency(A, n_nodes, ids, directed), bool(directed))
         groups = None if s is None else _read_node_groups(s, n_nodes, ids)
-        self._observed = GraphData.new(features, links, groups, column_names(X), ids)
+        self._observed = GraphData.new(features, links, groups, column_names(X), ids, text)
         self._edited: Callable[[], GraphData] | None = None
         self._rows: np.ndarray | None = None
 
@@ -82,7 +83,9 @@ class Graph:
 
     @property
     def X(self) -> Any:
-        """The features of the selected nodes."""
+        """The features of the selected nodes; a data frame while some are text."""
+        if self.data.has_words:
+            return self.data.table(self.nodes).set_axis(self.node_ids)
         return self._select(self.data.X)
 
     @property
@@ -277,6 +280,7 @@ class Graph:
 
     def to_pyg(self) -> Any:
         """The whole graph as a PyG ``Data`` object; ``s`` holds numbers, or a list of names."""
+        self.data.refuse_words("to_pyg")
         return convert.write_pyg(*self)
 
     @classmethod
@@ -298,6 +302,7 @@ class Graph:
 
     def to_networkx(self) -> Any:
         """The whole graph in NetworkX, with the node attributes ``x`` (a vector) and ``s``."""
+        self.data.refuse_words("to_networkx")
         X, A, s = self
         return convert.write_networkx(X, A, s, self.node_ids, self.directed)
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from .._base.estimator import GraphEstimator
 from .._base.tags import takes_graphs
-from .._compose.fitting import feature_table, fit_in_place, steps_of
+from .._compose.fitting import fit_in_place, steps_of
 from .._compose.wrapped import estimators_within
 from .._graph import Graph
 from .._graph.data import GraphData
@@ -83,7 +83,7 @@ def takes_label_columns(estimator: Any, data: GraphData) -> bool:
 def input_for(estimator: Any, graph: Graph) -> Any:
     """The graph, or as much of it as this estimator can read."""
     if not takes_graphs(estimator):
-        return feature_table(graph.X, graph.feature_names)
+        return graph.data.table(graph.nodes)
     data = graph.observed.data
     if data.n_label_columns and not takes_label_columns(estimator, data):
         return graph.derive(GraphData.without_label_columns)

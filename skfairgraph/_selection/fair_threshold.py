@@ -102,7 +102,7 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
     'unproven'
     """
 
-    allows_nan = True  # the inner model decides
+    allows_nan = allows_text = True  # the inner model decides
     parameter_rules: ClassVar[Rules] = {
         "estimator": having("fit", "predict_proba"),
         "validation_fraction": real(0, 1, ends="[)"),

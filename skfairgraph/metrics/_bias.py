@@ -39,6 +39,7 @@ def attribute_bias(G: Any) -> float:
     0.7
     """
     graph = as_graph(G)
+    graph.data.refuse_words("attribute_bias")
     return _distance(_column_blocks(graph.data.X), graph)
 
 
@@ -63,6 +64,7 @@ def structural_bias(G: Any, *, as_published: bool = False) -> float:
     1.33
     """
     graph = as_graph(G)
+    graph.data.refuse_words("structural_bias")
     step = operator_rows(graph.data.links, "gcn", graph.whole.nodes)
     if is_wide_and_sparse(graph.data.X):
         check_fill_in([step] * (1 if as_published else 2), graph.data.X)

@@ -106,6 +106,7 @@ class CorrelationDisplay(Display):
             groups = graph.observed.groups
             if groups is None:
                 raise ValueError("The graph has no groups to relate its columns to.")
+            graph.data.refuse_words(cls.__name__)
             X = rankdata(dense(graph.X), axis=0) if method == "spearman" else graph.X
             columns[name] = pd.Series(group_association(X, groups), graph.feature_names).fillna(0)
         return cls(pd.DataFrame(columns), top=top).plot(ax)
