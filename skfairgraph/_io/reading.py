@@ -17,7 +17,7 @@ from .edges.node_ids import NodeIds
 from .edges.positions import positions_in_network
 from .edges.read import EdgeReader
 from .sources.load import Loaded, Matrix, Opening, load
-from .sources.networks import Network, as_network
+from .sources.networks import Network
 from .summary import summarise
 from .tables.assemble import assemble
 from .tables.encoder import ColumnEncoder
@@ -74,8 +74,8 @@ class Reading:
         links = None if edges is None else load(edges, "edges", openings[1])
         if links is None and isinstance(rows, Matrix):
             rows, links = None, rows
-        elif rows is None and links is not None and (network := as_network(links)):
-            rows, links = network, None
+        elif rows is None and isinstance(links, Network):
+            rows, links = links, None
         wanted = [*recipe.roles(), *(each["name"] for each in recipe.columns)]
         if rows is None:
             if recipe.columns or (wanted and not self.is_new):

@@ -17,6 +17,7 @@ from .node_ids import NodeIds
 from .weights import read_weights
 
 _SURELY = 5  # a smaller square could be a few edges with their weights
+_STAND_INS = ("0", "V1", "X1", "column_0", "column_1")  # the first, in pandas, R and polars
 _ENTRY, _ZERO = r"[\d.,eE+-]*|(?i:true|false)", r"[0.,eE+]*|(?i:false)"
 
 
@@ -54,7 +55,8 @@ def as_square(table: Table, nodes: NodeIds, *, is_stated: bool) -> Square | None
     fits_nodes = nodes.ids is not None and len(nodes.ids) == size > 2
     if not (is_stated or size >= _SURELY or (has_zero_diagonal and fits_nodes)):
         return None
-    if is_bare or (_count_up(names) and (nodes.ids is None or not is_labelled)):
+    are_stand_ins = names[0] in _STAND_INS if nodes.ids is None else not is_labelled
+    if is_bare or (_count_up(names) and are_stand_ins):
         return Square(table, body, [])
     return Square(table, body, [above, above]) if is_labelled and not beside else None
 

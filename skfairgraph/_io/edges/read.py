@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..._utils.arguments import argument
 from ..sources.load import Loaded, Matrix
-from ..sources.networks import Network, split_neo4j
+from ..sources.networks import Network
 from ..sources.text import Text, records
 from ..sources.workbook import Workbook
 from ..tables.encoder import ColumnEncoder
@@ -108,9 +108,6 @@ class EdgeReader:
         return EdgeList(np.repeat(sources, counts), targets, layout="neighbours")
 
     def _from_table(self, table: Table) -> EdgeList:
-        if network := split_neo4j(table):
-            self.findings.problems += table.lost_rows
-            return self.read_network(network)
         if not (len(table) or any(table.names) or table.lost_rows):
             raise ValueError(f"{table.source} is empty. For a graph without edges, leave it out.")
         layout = self.stated.layout or ("list" if self.stated.source else None)

@@ -44,12 +44,14 @@ _SIGNATURES = {
     "GML": rb'(\w+ "[^\n]*\s+)*graph\s+\[',
     "Pajek": rb"(?i)(%[^\n]*\s+)*\*(vertices|network)\b",
     "GDF": rb"nodedef>",
+    "Neo4j's export": rb'"?_id"?,[^\n]*\b_start\b',
     "JSON": rb'\[?\s*\{\s*"',
 }
 _TEXT_READERS = {
     "GML": networks.read_gml,
     "Pajek": networks.read_pajek,
     "GDF": networks.read_gdf,
+    "Neo4j's export": networks.read_neo4j,
     "JSON": networks.read_json,
 }
 _UNREAD = {

@@ -98,6 +98,7 @@ def read_gdf(text: Text) -> Network:
     above, mark, below = re.sub(r"(?<=[>,\n])'(.*?)'(?=[,\n])", r'"\1"', text.text).partition(
         "edgedef>"
     )
+    text = replace(text, delimiters=",")
     nodes = replace(text, text=above).table(locate)
     edges = replace(text, text="\n" * above.count("\n") + (mark + below or "node1,node2"))
     return Network(nodes, edges.table(locate), nodes.columns[0])
@@ -146,16 +147,11 @@ def _from_graph_json(source: str, content: dict[str, Any]) -> Network:
     return from_networkx(graph, source)
 
 
-def as_network(loaded: object) -> Network | None:
-    if isinstance(loaded, Table):
-        return split_neo4j(loaded)
-    return loaded if isinstance(loaded, Network) else None
-
-
-def split_neo4j(table: Table) -> Network | None:
+def read_neo4j(text: Text) -> Network:
     """APOC exports one table: the nodes' rows and columns, and then those of the relationships."""
-    if table.names[:1] != ["_id"] or "_start" not in table.names:
-        return None
+    table = replace(text, delimiters=",").table(lambda rows: Start((), 1, rows[0]))
+    if table.lost_rows:
+        raise table.lost_rows[0]
     split, is_node = table.names.index("_start"), table.columns[0].is_filled
     nodes = replace(table, columns=table.columns[:split]).where(is_node)
     edges = replace(table, columns=table.columns[split:]).where(~is_node)

@@ -19,7 +19,6 @@ from ..tables.table import Table, tidy
 from .quotes import check_closing_quotes, check_swallowed_rows
 from .start import TOP_ROWS, Locate, Rows, Start
 
-_DELIMITERS = (",", "\t", ";", "|", " ")
 _TOP = re.compile(rf"(?:[^\n]*\n?){{1,{4 * TOP_ROWS}}}")  # a row may take several lines
 _TOP_CHARACTERS = 2**22  # holds the header of some 200,000 columns
 _LEADING_COMMENTS = re.compile(r"(?:[ \t]*(?:[#%][^\n]*)?\n)*")
@@ -35,6 +34,7 @@ class Text:
     encoding: str
     suffix: str = ""
     comments: str = ""  # those that stood at its top
+    delimiters: str = ",\t;| "  # those that it may have
 
     @classmethod
     def decode(cls, source: str, content: bytes, stated: str | None, usual: str) -> "Text":
@@ -71,8 +71,8 @@ class Text:
         """The delimiter that fits best, where the table starts, and the first rows."""
         n_blank = len(self.text[:_TOP_CHARACTERS]) - len(self.text[:_TOP_CHARACTERS].lstrip("\n"))
         top = next(_TOP.finditer(self.text, n_blank, _TOP_CHARACTERS), [""])[0]
-        rows = {each: list(islice(records(top, each), TOP_ROWS)) for each in _DELIMITERS}
-        starts = {each: locate(rows[each]) for each in _DELIMITERS}
+        rows = {each: list(islice(records(top, each), TOP_ROWS)) for each in self.delimiters}
+        starts = {each: locate(rows[each]) for each in self.delimiters}
         delimiter = max(starts, key=lambda each: starts[each].fit)
         start = starts[delimiter]
         start = start._replace(first_row=start.first_row + n_blank)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from .table import Table, fold
+from .words import level_key
 
 MARKS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "—"])
 # These are values too: North America or Namibia, and the opposite of "+".
@@ -16,7 +17,7 @@ _PLACE = re.compile(r"region|country|continent|nation|market|territory")
 def marks_in(table: Table, missing: list[str] | None) -> frozenset[str]:
     """The texts that mean empty in this table: those that the user stated, or the usual ones."""
     if missing is not None:
-        return frozenset(["", *map(fold, missing)])
+        return frozenset(["", *map(level_key, missing)])
     return frozenset([""]) if table.has_nulls else MARKS
 
 

@@ -5,7 +5,7 @@ import re
 from ..._utils.arguments import argument
 from ...exceptions import TableError
 from ..sources.load import Loaded, Matrix
-from ..sources.networks import Network, as_network
+from ..sources.networks import Network
 from ..sources.start import Rows, Start
 from ..sources.text import Text
 from ..sources.workbook import Workbook
@@ -31,7 +31,7 @@ def read_nodes(
     if isinstance(loaded, Text | Workbook):
         keys = {bare_name(each) for name in wanted for each in (name, split_cuts(name)[0])}
         loaded = loaded.table(lambda rows: _find_header(rows, keys))
-    network = as_network(loaded)
+    network = loaded if isinstance(loaded, Network) else None
     table = network.nodes if network else loaded
     assert isinstance(table, Table)
     findings.problems += table.lost_rows
