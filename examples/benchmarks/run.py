@@ -10,7 +10,7 @@ SUITES = {
     **dict.fromkeys(["core", "shapes", "searches", "bounds", "baselines"], "fits"),
     "shortcuts": "shortcuts",
     "graphair": "graphair_epochs",
-    **dict.fromkeys(["reading", "commands"], "tables"),
+    **dict.fromkeys(["reading", "reading_at_scale", "commands"], "tables"),
     "scale": "scale_up",
     **dict.fromkeys(["estimators", "functions", "generators"], "everything"),
 }

@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+import warnings
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from timing import seconds
+from timing import in_new_process, seconds
 
 from skfairgraph.datasets import make_biased_graph, read_graph
 
@@ -69,3 +71,54 @@ def commands():
             {"command": name, "seconds": seconds(run, lambda w=words: w, 1)}
             for name, words in lines.items()
         ]
+
+
+def _people(n_rows, **columns):
+    return pd.DataFrame({**columns, "s": np.arange(n_rows) % 2, "y": np.arange(n_rows) // 2 % 2})
+
+
+def _write_links(folder, scale):
+    return write_tables(folder, 100_000 * scale, IDS["text"]), {"id": "id"}
+
+
+def _write_typed(folder, scale):
+    n_rows, rng = 100_000 * scale, np.random.default_rng(0)
+    days = pd.date_range("1950-01-01", "2005-01-01").strftime("%d/%m/%Y")
+    pay = pd.Series(rng.integers(10**5, 10**7, n_rows) / 100).map("$ {:,.2f}".format)
+    schools = pd.Series(rng.integers(0, 1075, n_rows)).map("School {}".format)
+    names = pd.Series(range(n_rows)).map("Person {}".format)
+    table = _people(n_rows, name=names, pay=pay, born=rng.choice(days, n_rows), school=schools)
+    table.to_csv(Path(folder, "n.csv"), index=False)
+    return [Path(folder, "n.csv")], {}
+
+
+def _write_wide(folder, scale, n_columns, form):
+    values = np.random.default_rng(0).integers(1000, 9999, (n_columns * scale, 200))
+    columns = {f"c{at}": list(map(form.format, each)) for at, each in enumerate(values)}
+    _people(200, **columns).to_csv(Path(folder, "n.csv"), index=False)
+    return [Path(folder, "n.csv")], {"decimal": "."}
+
+
+SHAPES = {
+    "100,000 nodes and a million edges, with text ids": _write_links,
+    "100,000 rows of names, amounts, dates and 1,075 schools": _write_typed,
+    "3,000 columns of plain numbers, in 200 rows": partial(_write_wide, n_columns=3000, form="{}"),
+    "200 columns of 1,234, in 200 rows": partial(_write_wide, n_columns=200, form="{:,}"),
+}
+
+
+def _time_reading(paths, options):
+    warnings.simplefilter("ignore")
+    return seconds(lambda: read_graph(*paths, label="y", sensitive="s", **options), repeats=2)
+
+
+def reading_at_scale():
+    """Each shape, and ten times as much of it: seconds, and GiB beyond those of the imports."""
+    rows, (_, at_rest) = [], in_new_process(_people, 1)
+    for name, write in SHAPES.items():
+        rows.append({"table": name})
+        for scale in (1, 10):
+            with TemporaryDirectory() as folder:
+                time, peak = in_new_process(_time_reading, *write(folder, scale))
+            rows[-1].update({f"seconds ×{scale}": time, f"GiB ×{scale}": peak - at_rest})
+    return rows

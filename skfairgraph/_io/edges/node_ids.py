@@ -1,7 +1,9 @@
 """The nodes that edges may name."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,18 +33,13 @@ class NodeIds:
         """Which of a few cells are ids. Without a table of nodes, any that is filled could be."""
         if self.ids is None:
             return np.array(list(map(bool, cells)), dtype=bool)
-        texts = list(map(canonical, cells))
-        if self.are_text:
-            named = pa.array(texts, pa.string())
-            return np.isin(texts, self.ids.filter(pc.is_in(self.ids, named)).to_pylist())
-        is_number = np.array(
-            [len(each) < 20 and each.removeprefix("-").isdecimal() for each in texts], bool
-        )
-        numbers = [int(each) - self.first_number for each in np.array(texts, object)[is_number]]
-        is_number[is_number] = np.isin(
-            np.clip(numbers, -(2**63), 2**63 - 1).astype(np.int64), self.ids
-        )
-        return is_number
+        values: list[Any] = list(map(canonical, cells))
+        if not self.are_text:
+            is_whole = re.compile(r"-?[0-9]{1,19}").fullmatch
+            numbers = (int(each) - self.first_number if is_whole(each) else None for each in values)
+            values = [each if each is not None and abs(each) < 2**63 else None for each in numbers]
+        found = self.ids.filter(pc.is_in(self.ids, pa.array(values, self.ids.type)))
+        return np.fromiter(map(set(found.to_pylist()).__contains__, values), bool)
 
     def find(self, columns: list[Column]) -> list[np.ndarray]:
         """The row of the node that each cell names."""

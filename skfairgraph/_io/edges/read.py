@@ -95,7 +95,7 @@ class EdgeReader:
             numbered = enumerate(records(text.text, delimiter), 1)
             return self._from_neighbours(text.source, (row for row in numbered if row[0] > n_above))
 
-        table = text.table(finder)
+        table = text.table_below(delimiter, start, rows)
         if not has_header:
             how = argument("layout", "neighbours")
             hint = f"If each row is a node and its neighbours, pass {how}."

@@ -54,7 +54,9 @@ class Text:
             text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
         if "\0" in text[: text.find("\n") + 1 or None]:
             raise ValueError(f"{source} is not a table or a graph in a known format. {advice}")
-        text = text.removeprefix("\ufeff").replace("\0", "")  # fixed-width exports pad with NUL
+        text = text.removeprefix("\ufeff")
+        if "\0" in text:  # fixed-width exports pad with it
+            text = text.replace("\0", "")
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         return cls(source, text, encoding)
@@ -79,7 +81,9 @@ class Text:
         return delimiter, start, [[]] * n_blank + rows[delimiter]
 
     def table(self, locate: Locate) -> Table:
-        delimiter, start, rows = self.top(locate)
+        return self.table_below(*self.top(locate))
+
+    def table_below(self, delimiter: str, start: Start, rows: Rows) -> Table:
         names = start.names or [""] * max([1, *map(len, rows[start.first_row :])])
         text = _spaced(self.text, delimiter) or "\n"
         parsed, ragged = _parse(text, delimiter, len(names))

@@ -55,8 +55,17 @@ def fit_numbers(
         findings.notes.append(_left_out(column, "is empty"))
         return None
     empty = 1 - len(given) / len(values)
-    described = {"name": column.name, "fill": float(np.median(given)), "empty": empty}
+    described = {"name": column.name, "fill": _median(given), "empty": empty}
     return described | ({"is_date": True} if readings.kind == "date_order" else {}), values
+
+
+def _median(values: np.ndarray) -> float:
+    """Several times as fast as NumPy's, which partitions at three places."""
+    middle = len(values) // 2
+    values = np.partition(values, middle)
+    return float(
+        values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2
+    )
 
 
 def fit_levels(
