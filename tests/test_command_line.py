@@ -245,3 +245,47 @@ def test_the_report_in_a_browser(folder, tmp_path, lacking):
         "columns",
         "links",
     ]
+
+
+def test_fit_says_what_it_read_and_predict_repeats_its_decisions(tmp_path, capsys):
+    G, y = make_biased_graph(200, n_features=2, random_state=0)
+    pay = [f"{round(50 + 9 * each)}.000" for each in G.X[:, 0]]
+    table = pd.DataFrame({"pay": [None, *pay[1:]], "age": 30 + 20 * G.s, "y": y.astype(str)})
+    table.assign(name=[f"Person {n}" for n in range(200)]).to_csv(
+        tmp_path / "nodes.csv", sep="\t", index=False
+    )
+    with (tmp_path / "nodes.csv").open("a") as file:
+        file.write("51.000\t45\tmaybe\tPerson 200\n")
+    ends = np.transpose(sparse.triu(G.A).coords)
+    edges = pd.DataFrame({"clerk": ends[::-1, 0], "p": ends[:, 0], "q": ends[:, 1]})
+    edges.to_csv(tmp_path / "edges.csv", index=False)
+
+    command = "fit TABLES --label y --sensitive age:40 --max-gap 1 --out ./run --quiet"
+    with pytest.raises(
+        SystemExit, match=r"error: .*--decimal=.*\n.*error: .*--source and --target"
+    ):
+        main(words(tmp_path, command))
+    main(words(tmp_path, f"{command} --decimal , --source p --target q"))
+    assert capsys.readouterr().out.splitlines()[:6] == [
+        "Rows: 201",
+        f"Links: {len(ends):,} undirected, from 'p' to 'q'",
+        "Numbers: 'pay' (0.5 % empty)",
+        "Left out: 'name'",
+        f"Labels: 0 ({sum(y == 0)}), 1 ({sum(y)}) in 'y'; 1 unlabelled",
+        f"Groups: age < 40 ({sum(G.s == 0)}), age >= 40 ({sum(G.s) + 1}) in 'age'",
+    ]
+    main(words(tmp_path, "predict ./run TABLES --out ./again.csv"))
+    first, again = (pd.read_csv(tmp_path / each) for each in ("run/predictions.csv", "again.csv"))
+    pd.testing.assert_frame_equal(first.drop(columns="role"), again)
+    assert again["empty_cells"].tolist() == [1] + [0] * 200
+    main(
+        words(tmp_path, "audit ./nodes.csv --label y --sensitive age:40 --predictions ./again.csv")
+    )
+    assert "age >= 40" in capsys.readouterr().out
+
+    table.assign(pay=None).to_csv(tmp_path / "blank.csv", index=False)
+    command = "predict ./run ./blank.csv --edges ./edges.csv --out ./blank-out.csv"
+    with pytest.raises(SystemExit, match=r"'pay' are blank.*--allow-empty"):
+        main(words(tmp_path, command))
+    main(words(tmp_path, f"{command} --allow-empty"))
+    assert set(pd.read_csv(tmp_path / "blank-out.csv")["empty_cells"]) == {1}

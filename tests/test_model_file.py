@@ -1,5 +1,6 @@
 """save_model and load_model, and the files of every format version."""
 
+import json
 import os
 import re
 import runpy
@@ -46,6 +47,31 @@ def test_the_command_lines_model_of_format_1_opens():
     expected = pd.read_csv(SAVED / "predictions.csv")
     assert saved.model.predict(graph).tolist() == expected["prediction"].tolist()
     assert_allclose(saved.model.predict_proba(graph)[:, 1], expected["probability_yes"], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.TableWarning")
+def test_an_encoder_of_format_1_reads_as_it_did(file):
+    """The expected values are what 0.1.0 read, with each default that has since changed."""
+    saved, expected = (
+        load_model(SAVED / "untidy-1.skops"),
+        json.loads((SAVED / "untidy-1.json").read_text()),
+    )
+    save_model(file, saved.model, saved.encoder)
+    frame = pd.read_csv(SAVED / "untidy-nodes.csv", dtype=str, keep_default_na=False)
+    for nodes, encoder in [
+        (SAVED / "untidy-nodes.csv", saved.encoder),
+        (frame, load_model(file).encoder),
+    ]:
+        data = read_graph(nodes, SAVED / "untidy-edges.txt", encoder=encoder)
+        graph = data.graph.whole
+        assert expected == {
+            "names": graph.feature_names.tolist(),
+            "X": graph.X.tolist(),
+            "weights": graph.A.data.tolist(),
+            "groups": graph.groups.codes.tolist(),
+            "target": data.target.tolist(),
+        }
+    assert set(read_graph(frame.assign(pay=""), encoder=saved.encoder).graph.X[:, 0]) == {48.625}
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
