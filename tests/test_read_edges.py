@@ -147,6 +147,7 @@ MATRIX_FILES = {
     "dense.mtx": lambda path, A: scipy.io.mmwrite(path, A.toarray()),
     "a.npz": sparse.save_npz,
     "a.npy": lambda path, A: np.save(path, A.toarray()),
+    "marks.npy": lambda path, A: np.save(path, A.toarray() if A.max() > 1 else A.toarray() > 0),
     "a.mat": lambda path, A: scipy.io.savemat(path, {"A": A}),
     "a.txt": lambda path, A: np.savetxt(path, A.toarray()),
     "a.csv": lambda path, A: np.savetxt(path, A.toarray(), "%g", ","),
@@ -224,6 +225,11 @@ DOCUMENTED = {
         PATH,
     ),
     "an edge's own number first": ("id,sender,receiver\n1,1,2\n2,2,3\n", PATH),
+    "NumPy's header": ("# source target day\n1 2 7\n2 3 9\n", PATH),
+    "R": ('"from" "to"\n"1" 1 2\n"2" 2 3\n', PATH),
+    "Pajek": ('*Vertices 3\n1 "1"\n2 "2"\n3 "3"\n*Arcs\n*Edges\n1 2 2\n2 3 5\n', WEIGHTS),
+    "comments below a header": ("from,to\n1,2\n# one, two\n#three\n2,3\n", PATH),
+    "a month": ("1,2,202103\n2,3,202101\n", PATH),
     "a year": ("1,2,2019\n2,3,2021\n", PATH),
     "a date": ("1,2,2021-03-14\n2,3,2021-04-01\n", PATH),
     "an amount that is not called a weight": ("from,to,amount\n1,2,2\n2,3,5\n", PATH),
@@ -363,3 +369,125 @@ def test_without_columns_a_model_learns_from_the_links():
     assert_array_equal(model.predict(again)[::-1], model.predict(G))
     with pytest.raises(ValueError, match=r"no column to learn from.*no links"):
         read_graph(table, id="id", **ROLES)
+
+
+MANY = pd.DataFrame({"id": range(300), "x": 1.0, "sex": [0, 1] * 150, "hired": [0, 1, 1] * 100})
+RNG = np.random.default_rng(0)
+ENDS = RNG.integers(0, 300, (2, 900))
+LOG = {
+    "p": ENDS[0],
+    "q": ENDS[1],
+    "day": np.sort(RNG.integers(1, 100, 900)),
+    "age": RNG.integers(18, 80, 900),
+    "count": RNG.integers(1, 5, 900),
+    "stamp": 1_600_000_000 + RNG.permutation(900),
+    "channel": RNG.choice(["#general", "direct"], 900),
+}
+
+
+@pytest.fixture
+def log(tmp_path):
+    """Reads a log of the columns named, and checks that its links are those from p to q."""
+
+    def read(columns, header=False, nodes=MANY, **options):
+        table = pd.DataFrame(dict(enumerate(LOG[each] for each in columns.split())))
+        table.to_csv(tmp_path / "log.csv", index=False, header=header and header.split())
+        roles = {} if nodes is None else {"id": "id", **ROLES}
+        data = read_graph(nodes, tmp_path / "log.csv", **roles, **options)
+        ids, links = data.graph.node_ids, data.graph.A.tocoo()
+        found = set(map(frozenset, zip(ids[links.row], ids[links.col], strict=True)))
+        assert found == {frozenset(each) for each in ENDS.T if each[0] != each[1]}
+        return data
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("columns", "header"),
+    [
+        ("p q count", "column_0 column_1 column_2"),
+        ("p q age age", "nameOrig nameDest sender_age receiver_age"),
+        ("day p q age", "day sender receiver amount"),
+        ("channel p q", "channel sender receiver"),
+        ("stamp p q", False),
+        ("p q age", False),
+    ],
+)
+def test_logs_whose_ends_are_plain(log, columns, header):
+    log(columns, header)
+
+
+@pytest.mark.parametrize(
+    ("columns", "header", "nodes"),
+    [
+        ("p q day age", "user friend day_start day_end", MANY),
+        ("day p q", False, MANY),
+        ("p count q", False, MANY),
+        ("stamp p q", False, None),
+    ],
+)
+def test_logs_whose_ends_are_in_doubt(log, columns, header, nodes):
+    with pytest.raises(ValueError, match="could be the ends"):
+        log(columns, header, nodes)
+    source, target = (columns.split().index(each) + 1 for each in "pq")
+    log(columns, header, nodes, source=source, target=target)
+
+
+def test_a_later_log_that_lacks_the_first_ones_columns(log):
+    encoder = log("day p q age", "day p q sum", source="p", target="q", weight="sum").encoder
+    with pytest.raises(ValueError, match="lacks the columns 'p' and 'q'"):
+        log("day p q age", encoder=encoder)
+    with pytest.raises(ValueError, match="expected in the column 'sum'"):
+        log("p q age", "p q weight", encoder=encoder)
+    with pytest.raises(ValueError, match="has no weights"):
+        log("p q stamp", encoder=log("p q count").encoder)
+
+
+def test_a_square_list_stays_a_list():
+    edges = np.array([[0, 1, 2, 3, 4], [1, 2, 3, 4, 0], *[[1] * 5] * 3]).T
+    first = read_graph(MANY[:5], edges, source=1, target=2, **ROLES)
+    assert read_graph(MANY[:5], edges, encoder=first.encoder).graph.A.nnz == first.graph.A.nnz == 10
+
+
+def test_a_graph_files_own_numbers_do_not_stand_in_for_an_unknown_id(tmp_path):
+    nx.write_gml(nx.path_graph([7, 8, 999]), tmp_path / "g.gml")
+    with pytest.raises(ValueError, match="'999' is not an id"):
+        read_graph(MANY, tmp_path / "g.gml", id="id", **ROLES)
+    network = nx.Graph([(0, 1)])
+    network.add_nodes_from([(0, {"key": 2}), (1, {"key": 0}), (2, {"key": 1})])
+    table = MANY.rename(columns={"id": "key"})
+    assert read_graph(table, network, id="key", **ROLES).graph.A[2, 0] == 1
+
+
+@pytest.mark.parametrize("write", [nx.write_adjlist, nx.write_edgelist])
+def test_names_with_spaces(tmp_path, write):
+    network = make_network("Ann Lee {}".format, weighted=write is nx.write_edgelist)
+    write(network, tmp_path / "g.txt", delimiter=",")
+    assert_has_edges_of(read_graph(edges=tmp_path / "g.txt"), network)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Ann Lee Bo {}\n", "If ids hold spaces"),
+        ("source,target\n1,2\n2,NULL\n", "seems to mean an empty cell"),
+        ("boss,clerk,from,to\nAnn,Bo,2001,2004\n", "could be the ends"),
+        ('*Vertices 2\n1 "a"\n2 "b"\n*Edgeslist\n1 2 2\n', r"either \*Arcs or \*Edges"),
+        ('*Vertices 2\n1 "a"\n2 "a"\n*Edges\n1 2\n', "have one name"),
+        ('{"nodes": [{"id": 1}], "links": [{"source": 1, "target": 2}]}', "not one of its nodes"),
+    ],
+)
+def test_edges_alone_that_would_be_misread(tmp_path, text, message):
+    (tmp_path / "g.txt").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_graph(edges=tmp_path / "g.txt")
+
+
+def test_the_header_that_pandas_makes_up(tmp_path):
+    pd.DataFrame([(5, 6), (6, 7)]).to_csv(tmp_path / "e.csv")
+    assert read_graph(MANY, tmp_path / "e.csv", **ROLES).graph.A.indices.tolist() == [6, 5, 7, 6]
+    pd.DataFrame([(5, 6), (6, 7)]).to_csv(tmp_path / "e.csv", index=False)
+    with pytest.warns(TableWarning, match="If pandas wrote it as a header"):
+        read_graph(MANY, tmp_path / "e.csv", **ROLES)
+    first = read_graph(MANY, tmp_path / "e.csv", source="0", target="1", **ROLES)
+    assert read_graph(MANY, tmp_path / "e.csv", encoder=first.encoder).graph.A.nnz == 4

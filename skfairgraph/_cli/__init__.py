@@ -1,6 +1,7 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
 import json
+import os
 import signal
 import sys
 import threading
@@ -34,9 +35,12 @@ def main(argv: list[str] | None = None) -> None:
             sys.exit(130)
     for message in options.warnings():
         print(f"skfairgraph: warning: {message}", file=sys.stderr)
-    print(
-        json.dumps(_for_json({**result, "warnings": options.warnings()})) if options.json else text
-    )
+    if options.json:
+        text = json.dumps(_for_json({**result, "warnings": options.warnings()}))
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # as after `| head`. Python would flush again at exit, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if options.command == "fit" and options.strict and result["verdict"] != "met":
         sys.exit(NOT_MET)
 

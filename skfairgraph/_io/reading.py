@@ -53,7 +53,7 @@ class Reading:
         self.findings.raise_problems()
         assert ids is not None
         if edge_list is not None and not self.is_new:
-            self._remember(edge_list)
+            self._remember(edge_list, ids)
 
         graph, labels = self._make_graph(people, ids, edge_list), people.labels
         result = Bunch(graph=graph, target=None, encoder=self.recipe)
@@ -110,7 +110,8 @@ class Reading:
         if name is None:
             if has_edges and not self.is_new:
                 check_row_numbers(table, [*self.recipe.roles(), *self.table_choices.names()])
-            ids = NodeIds(pa.array(np.arange(len(table))), by_number=True)
+            numbers, first = pa.array(np.arange(len(table))), self.recipe.first_row_number
+            ids = NodeIds(numbers, by_number=True, first_number=first)
         elif table.has(name):
             ids = NodeIds(read_ids(table.find(name)))
         else:
@@ -123,7 +124,7 @@ class Reading:
             return reader.read_network(network, network.nodes.find(self.recipe.id))
         return reader.read(links)
 
-    def _remember(self, edges: EdgeList) -> None:
+    def _remember(self, edges: EdgeList, nodes: NodeIds) -> None:
         recipe, stated = self.recipe, self.edge_choices
         if self.directed is None:
             recipe.directed = bool(edges.directed)
@@ -134,11 +135,12 @@ class Reading:
                 )
         if edges.end_columns:
             recipe.source, recipe.target = edges.end_columns
-        if edges.weights is None:
-            recipe.weight = False if len(edges.sources) else stated.weight
-        elif stated.weight or (len(edges.weights) and np.ptp(edges.weights)):
-            recipe.weight = edges.weight_column  # weights that are all alike may be absent later
-        recipe.layout = "neighbours" if edges.layout == "neighbours" else stated.layout
+        recipe.has_usual_ends, recipe.first_row_number = edges.has_usual_ends, nodes.first_number
+        if stated.weight is not None:
+            recipe.weight = edges.weight_column or stated.weight
+        elif nodes.ids is not None and len(edges.sources):
+            recipe.weight = edges.is_weighted(len(nodes.ids), recipe.repeats)
+        recipe.layout = stated.stated_layout
         recipe.edge_styles = edges.styles
 
     def _make_graph(self, people: People, nodes: NodeIds, edges: EdgeList | None) -> Graph:

@@ -28,6 +28,12 @@ def choose_ends(
         return [remembered[0], remembered[1]]
     if recipe.edges_by_place:
         return named_ends(table) or usable[:2]
+    leaves_no_choice = len(usable) == 2 and not recipe.directed
+    if not (recipe.has_usual_ends or leaves_no_choice or named_ends(table)):
+        raise ValueError(
+            f"{table.source} lacks the columns {recipe.source!r} and {recipe.target!r}, which "
+            f"were the ends of the first edges. Pass {argument('source')} and {argument('target')}."
+        )
     ends = find_ends(table, usable, nodes)
     if nodes.ids is None and not any(table.names) and table.delimiter:
         check_first_row(table, ends)
@@ -45,17 +51,14 @@ def choose_weights(
     if weights is not None and weights not in ends:
         return weights
     last = max(each.number for each in ends)
-    third = next((each for each in usable_columns(table) if each.number > last), None)
-    is_unnamed = third is not None and not has_header(table)
-    if (
-        third
-        and is_unnamed
-        and (declared or recipe.edges_by_place or is_plainly_weight(third, table))
-    ):
-        return third
+    later = [] if has_header(table) else [c for c in usable_columns(table) if c.number > last]
+    may_be_third = later and (expected is None or expected is True or len(later) == 1)
+    if may_be_third and (declared or recipe.edges_by_place or is_plainly_weight(later[0], table)):
+        return later[0]
     if expected:
+        where = "" if expected is True else f" in the column {expected!r}"
         raise ValueError(
-            f"{table.source} has no weights, which were expected in the column {expected!r}. "
+            f"{table.source} has no weights, which were expected{where}. "
             f"Name their column with {argument('weight')}, or pass {argument('weight', False)}."
         )
     return None
@@ -83,7 +86,9 @@ def reference_to(column: Column) -> str | int:
 def _known_weights(table: Table, stated: EdgeChoices, recipe: ColumnEncoder) -> Column | None:
     if stated.weight:
         return _stated(table, stated.weight, "weight")
-    return _remembered(table, recipe.weight or None) or named_weights(table)
+    if recipe.weight is None or isinstance(recipe.weight, bool):
+        return named_weights(table)
+    return _remembered(table, recipe.weight)
 
 
 def _numbered(table: Table, number: str | int) -> Column | None:

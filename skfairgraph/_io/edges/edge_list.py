@@ -21,6 +21,10 @@ class EdgeChoices:
     layout: str | None = None
     decimal: str | None = None
 
+    @property
+    def stated_layout(self) -> str | None:
+        return self.layout or ("list" if self.source else None)
+
 
 @dataclass
 class EdgeList:
@@ -31,6 +35,7 @@ class EdgeList:
     seems_directed: bool = False  # by a comment, a column or the shape of a matrix
     layout: str = "list"
     end_columns: list[str | int] = field(default_factory=list)
+    has_usual_ends: bool = True  # the first two columns, in their order
     weight_column: str | int | None = None
     styles: Memory = field(default_factory=dict)
 
@@ -43,6 +48,12 @@ class EdgeList:
             targets=np.concatenate([self.targets, self.sources[which]]),
             weights=None if weights is None else np.concatenate([weights, weights[which]]),
         )
+
+    def is_weighted(self, n_nodes: int, repeats: str) -> bool:
+        """Whether its weights make any difference."""
+        if self.weights is None:
+            return False
+        return bool((self.weights != 1).any() or (self.matrix(n_nodes, repeats).data != 1).any())
 
     def matrix(self, n_nodes: int, repeats: str) -> Any:
         weights = np.ones(len(self.sources), np.float32) if self.weights is None else self.weights

@@ -5,9 +5,10 @@ from collections import Counter
 from itertools import chain
 
 from ..sources.start import Rows, Start
+from ..sources.text import records
 from ..tables.ids import canonical
-from ..tables.table import fold
-from .names import is_edge_header
+from ..tables.table import Table, fold
+from .names import has_known_name, is_edge_header, paired_names
 from .node_ids import NodeIds
 
 _SHAPES_FROM = 200  # ids enough to show the forms that they take
@@ -22,11 +23,21 @@ def _is_number(text: str) -> bool:
     return bool(re.fullmatch(r"-?\d[\d.eE+-]*", text))
 
 
+def could_begin_with_pandas_header(table: Table) -> bool:
+    """pandas calls columns 0, 1, …, which looks just like an edge."""
+    if any(table.names) or table.has_nulls or table.delimiter not in (",", None):
+        return False
+    firsts = [str(each.cells[0]) for each in table.columns]
+    return firsts == list(map(str, range(len(firsts))))
+
+
 class StartFinder:
     """Finds the first edge. An unknown id there is an error to report, and no header to skip."""
 
     def __init__(self, nodes: NodeIds, stated_names: list[str]) -> None:
-        self.nodes, self.stated = nodes, set(map(fold, stated_names))
+        """``stated_names`` are those of the ends. Numbers from 1 among them are no names."""
+        self.nodes, self.stated = nodes, {fold(each) for each in stated_names if not each.isdigit()}
+        self.has_numbered_header = "0" in stated_names
         some = [] if nodes.ids is None else nodes.ids[:_SHAPES_FROM].to_pylist()
         self.shapes = {_shape(str(each)) for each in some}
 
@@ -49,13 +60,23 @@ class StartFinder:
         fit = has_edges * (1 + is_named), n_alike, len(filled)
         return Start(fit, first if header is None else header + 1, names)
 
+    def with_commented_header(
+        self, start: Start, rows: Rows, comments: str, delimiter: str
+    ) -> Start:
+        """NumPy and SNAP write the header as the last comment."""
+        names = next(records(comments.strip().rpartition("\n")[2].lstrip("#% \t"), delimiter), [])
+        is_as_wide = any(len(row) == len(names) for row in rows[start.first_row :][:1])
+        is_header = is_as_wide and (self._is_stated(names) or is_edge_header(names))
+        return start._replace(names=names) if is_header else start
+
     def _is_stated(self, row: list[str]) -> bool:
         return bool(self.stated) and self.stated <= set(map(fold, row))
 
     def _is_numbered(self, row: list[str], ids: set[str]) -> bool:
         """Whether this is the header that pandas gives to columns without names."""
         names = row[1:] if not row[0] else row
-        return names == list(map(str, range(len(names)))) and (not row[0] or "0" not in ids)
+        is_no_edge = self.has_numbered_header or not row[0] or "0" not in ids
+        return names == list(map(str, range(len(names)))) and is_no_edge
 
     def _among_known_nodes(
         self, rows: Rows, filled: list[int], ids: set[str]
@@ -94,4 +115,5 @@ class StartFinder:
             for place, cell in enumerate(rows[first])
         )
         is_header = not is_alike and (are_numbered_below or is_edge_header(rows[first]))
+        is_header |= has_known_name(rows[first]) and bool(paired_names(rows[first]))
         return n_alike, first if is_header else None, first if is_header else filled[0]

@@ -13,11 +13,11 @@ from ..sources.load import Matrix
 from ..tables.styles import Memory
 from ..tables.table import Column, Table, matches
 from .edge_list import EdgeList
+from .names import is_stand_in
 from .node_ids import NodeIds
 from .weights import read_weights
 
 _SURELY = 5  # a smaller square could be a few edges with their weights
-_STAND_INS = ("0", "V1", "X1", "column_0", "column_1")  # the first, in pandas, R and polars
 _ENTRY, _ZERO = r"[\d.,eE+-]*|(?i:true|false)", r"[0.,eE+]*|(?i:false)"
 
 
@@ -33,9 +33,12 @@ def as_square(table: Table, nodes: NodeIds, *, is_stated: bool) -> Square | None
     n_rows, width = len(table), len(table.columns)
     if abs(n_rows - width) > 1 or not n_rows:
         return None
-    begins_with_number = matches(table.columns[0].text[:1], r"[\d.,eE+-]+")[0]
-    is_bare = not any(table.names) and n_rows == width and begins_with_number
-    if not any(table.names) and not is_bare:
+    has_names, first = any(table.names), table.columns[0]
+    if is_stated and not has_names and width == n_rows + 1:
+        return Square(table, table.columns[1:], [first, first])
+    begins_with_entry = first.is_filled[0] and matches(first.text[:1], _ENTRY)[0]
+    is_bare = not has_names and n_rows == width and begins_with_entry
+    if not has_names and not is_bare:
         table = _with_header(table)
     size = len(table)
     if len(table.columns) not in (size, size + 1) or size < 2:
@@ -49,13 +52,15 @@ def as_square(table: Table, nodes: NodeIds, *, is_stated: bool) -> Square | None
     above = Column(table.source, "", 1, pa.array(names), np.full(size, max(table.rows[0] - 1, 0)))
     is_labelled = len(set(names)) == size and nodes.has(names).all()
     has_same_beside = beside and set(beside[0].text.to_pylist()) == set(names)
-    if has_same_beside and (is_labelled or not _count_up(names)):
+    if has_same_beside and not _count_up(names):
         return Square(table, body, [beside[0], above])
     has_zero_diagonal = all(matches(each, _ZERO)[at] for at, each in enumerate(corner))
     fits_nodes = nodes.ids is not None and len(nodes.ids) == size > 2
     if not (is_stated or size >= _SURELY or (has_zero_diagonal and fits_nodes)):
         return None
-    are_stand_ins = names[0] in _STAND_INS if nodes.ids is None else not is_labelled
+    if has_same_beside and is_labelled:
+        return Square(table, body, [beside[0], above])
+    are_stand_ins = is_stand_in(names[0]) if nodes.ids is None else not is_labelled
     if is_bare or (_count_up(names) and are_stand_ins):
         return Square(table, body, [])
     return Square(table, body, [above, above]) if is_labelled and not beside else None

@@ -2,10 +2,11 @@
 
 import re
 from itertools import permutations
+from typing import NamedTuple
 
 from ..tables.table import bare_name
 
-# These are the ends wherever they stand, and whatever they hold.
+# These are the ends wherever they stand.
 ENDS = [
     ("source", "target"),
     ("from", "to"),
@@ -16,38 +17,54 @@ ENDS = [
 WEIGHTS = ("weight", "weights", "edge_weight", "w", "strength")
 
 # The words in which the names of two ends differ, as in FromNodeId and ToNodeId, or :START_ID.
-_OPPOSITES = {
-    *ENDS[:3],
-    *(
-        tuple(pair.split("/"))
-        for pair in """start/end 1/2 a/b u/v i/j left/right head/tail src/dest src/tgt source/dest
-        source/destination origin/destination sender/receiver sender/recipient payer/payee
-        caller/callee follower/followee follower/followed parent/child ego/alter""".split()  # noqa: SIM905
-    ),
-}
+_DIRECTED = re.compile(
+    r"(source|src|origin|orig)/(target|tgt|dst|dest|destination)|from/to|start/end|payer/payee"
+    r"|sender/(receiver|recipient)|caller/callee|follower/(followee|followed)|ego/alter"
+)
+_UNDIRECTED = re.compile(r"1/2|a/b|u/v|i/j|left/right|head/tail|parent/child")
+# The other words that such a name may have, and still surely be no age, day or score.
+_OF_A_NODE = re.compile(r"id|node|vertex|user|person|account|customer|member|name|key")
+_STAND_IN = re.compile(r"(column_?|field_?|_c|V|X)?\d+")  # as pandas, polars, Spark and R name them
 _MAX_COLUMNS = 200  # a wider table is a matrix, and its pairs are too many to try
+
+
+class Pair(NamedTuple):
+    """The positions of two names that could be those of a source and a target."""
+
+    source: int
+    target: int
+    is_sure: bool
+
+
+def is_stand_in(name: str) -> bool:
+    return bool(_STAND_IN.fullmatch(name))
 
 
 def _words(name: str) -> list[str]:
     name = re.sub(r"\(.*\)$", "", name)  # Neo4j names the kind of node in brackets
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+    words = [] if is_stand_in(name) else re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)
+    return [each.lower() for each in words]
 
 
-def paired_names(names: list[str]) -> list[tuple[int, int]]:
-    """The positions of each two names that could be those of a source and a target."""
-    words = list(map(_words, names)) if len(names) <= _MAX_COLUMNS else []
-    return [
-        (first, second)
-        for first, second in permutations(range(len(words)), 2)
-        if len(words[first]) == len(words[second])
-        and len(
-            differ := [p for p in zip(words[first], words[second], strict=True) if p[0] != p[1]]
-        )
-        == 1
-        and differ[0] in _OPPOSITES
-    ]
+def paired_names(names: list[str]) -> list[Pair]:
+    words, pairs = list(map(_words, names)) if len(names) <= _MAX_COLUMNS else [], []
+    for first, second in permutations(range(len(words)), 2):
+        both = list(zip(words[first], words[second], strict=False))
+        differ = [f"{one}/{other}" for one, other in both if one != other]
+        if len(differ) != 1 or len(words[first]) != len(words[second]):
+            continue
+        shared = [one for one, other in both if one == other]
+        is_of_a_node = all(map(_OF_A_NODE.fullmatch, shared))
+        if _DIRECTED.fullmatch(differ[0]):
+            pairs.append(Pair(first, second, is_of_a_node and both != [("start", "end")]))
+        elif _UNDIRECTED.fullmatch(differ[0]):
+            pairs.append(Pair(min(first, second), max(first, second), is_of_a_node and any(shared)))
+    return pairs
+
+
+def has_known_name(names: list[str]) -> bool:
+    return not {*WEIGHTS, *sum(ENDS, ())}.isdisjoint(map(bare_name, names))
 
 
 def is_edge_header(names: list[str]) -> bool:
-    known = {*WEIGHTS, *sum(ENDS, ())}
-    return bool(known.intersection(map(bare_name, names)) or paired_names(names))
+    return has_known_name(names) or bool(paired_names(names))

@@ -14,7 +14,7 @@ from ..sources.text import Text
 from ..tables.table import Column, Table, as_mask, tidy
 from .node_ids import NodeIds
 
-_WITH_ATTRIBUTES = r"^(?P<source>[^\s,;]+)[\s,;]+(?P<target>[^\s,;]+)[\s,;]+(?P<rest>\{.*\})\s*$"
+_ATTRIBUTES = re.compile(r"([ \t,;|]) ?\{('.*)?\}\s*$")  # and the delimiter before them
 _FIRST_LINE = re.compile(r"\S[^\n]*")
 _USUAL_WIDTHS = {2, 3, 4}  # of an edge list whose weights and times are optional
 
@@ -72,7 +72,7 @@ def read_multiline(text: Text) -> Network:
 
 def has_attributes(text: Text) -> bool:
     first = _FIRST_LINE.search(text.text)
-    return first is not None and re.match(_WITH_ATTRIBUTES, first[0]) is not None
+    return first is not None and _ATTRIBUTES.search(first[0]) is not None
 
 
 def read_with_attributes(text: Text) -> Table:
@@ -82,12 +82,15 @@ def read_with_attributes(text: Text) -> Table:
     )
     every = Column(text.source, "", 1, tidy(lines), np.arange(len(lines)) + 1)
     every = every.take(np.flatnonzero(every.is_filled))
-    parts = pc.extract_regex(every.cells, _WITH_ATTRIBUTES)
+    mark = next(_ATTRIBUTES.finditer(every.cells[0].as_py()))[1]
+    ends = "".join(f"(?P<{name}>[^{mark}]+)[{mark}]" for name in ("source", "target"))
+    parts = pc.extract_regex(every.cells, rf"^{ends} ?(?P<rest>\{{.*\}})$")
     if parts.null_count:
         every.fail(
-            as_mask(parts.is_null()), "is not two ids and their attributes, as the others are."
+            as_mask(parts.is_null()),
+            "is not two ids and their attributes. If ids hold spaces, write another delimiter.",
         )
-    source, target, rest = parts.flatten()
+    source, target, rest = map(tidy, parts.flatten())
     columns = {"source": source, "target": target}
     names = re.findall(r"[{,] ?'(\w+)': ", "".join(rest[:1000].to_pylist()))
     for name in dict.fromkeys([*names, *["weight"] * ("'weight': " in text.text)]):

@@ -12,6 +12,7 @@ from ..sources.load import Loaded, Matrix
 from ..sources.networks import Network
 from ..sources.text import Text, records
 from ..sources.workbook import Workbook
+from ..tables.empties import marks_in
 from ..tables.encoder import ColumnEncoder
 from ..tables.findings import Findings
 from ..tables.ids import as_ids, find_rows, positions, read_ids
@@ -20,9 +21,10 @@ from ..tables.table import Column, Table, as_mask
 from . import neighbours
 from .columns import choose_ends, choose_weights, describe_unused, reference_to
 from .edge_list import EdgeChoices, EdgeList
-from .ends import usable_columns
-from .header import StartFinder
+from .ends import check_no_empty_marks, could_be_a_list, named_ends, usable_columns
+from .header import StartFinder, could_begin_with_pandas_header
 from .matrices import as_square, read_matrix, read_square
+from .names import is_edge_header
 from .node_ids import NodeIds
 from .weights import read_weights
 
@@ -45,12 +47,14 @@ class EdgeReader:
         if isinstance(loaded, Table):
             return self._from_table(loaded)
         ends = self.stated if self.stated.source else self.recipe
-        names = [str(each) for each in (ends.source, ends.target) if each]
-        finder = StartFinder(self.nodes, [each for each in names if not each.isdigit()])
+        finder = StartFinder(self.nodes, [str(each) for each in (ends.source, ends.target) if each])
         has_comments = not self.nodes.some_begins_with("#", "%")
         if isinstance(loaded, Workbook):
             return self._from_table(loaded.table(finder, comments=has_comments))
-        return self._from_text(loaded.without_comments() if has_comments else loaded, finder)
+        text = loaded.without_comments() if has_comments else loaded
+        if has_comments and "#" in loaded.text and text.top(finder)[1].names:
+            text = loaded.without_comments(only_spaced=True)  # below a header, #1001 is a cell
+        return self._from_text(text, finder)
 
     @property
     def _may_be_weighted(self) -> bool:
@@ -79,19 +83,25 @@ class EdgeReader:
             what = "two kinds of node" if kind == "bip" else "edges that come and go"
             raise ValueError(f"{text.source} says that it has {what}, which a Graph cannot hold.")
         self.nodes.first_number = int(self.nodes.by_number)  # KONECT counts from 1
-        return self._from_list(text.table(finder), declared=weights.startswith(("pos", "multipos")))
+        table = replace(text, delimiters=" ").table(finder)  # it mixes spaces and tabs
+        return self._from_list(table, declared=weights.startswith(("pos", "multipos")))
 
     def _from_rows(self, text: Text, finder: StartFinder) -> EdgeList:
         """Delimited text, whose rows are edges, or nodes with their neighbours."""
-        delimiter, start, rows = text.top(finder)
-        layout, has_header = self.stated.layout, start.names is not None
+        layout = self.stated.stated_layout
         if layout is None and neighbours.is_by_networkx(text):
-            layout, delimiter = "neighbours", delimiter if start.fit[-1] else " "
-        if layout is None and not (has_header or self.stated.source or self.recipe.edges_by_place):
-            looks_so = neighbours.looks_like_neighbours(rows, self.nodes)
-            layout = self.recipe.layout or ("neighbours" if looks_so else None)
+            delimiter = next((each for each in ",\t;|" if each in text.text), " ")
+            return self._from_neighbours(text.source, enumerate(records(text.text, delimiter), 1))
+        delimiter, start, rows = text.top(finder)
+        if start.names is None and text.comments and layout != "neighbours":
+            start = finder.with_commented_header(start, rows, text.comments, delimiter)
+        has_header = start.names is not None
+        if layout is None and not is_edge_header(start.names or []):
+            layout = self.recipe.layout
+        if layout is None and not (has_header or self.recipe.edges_by_place):
+            layout = "neighbours" if neighbours.looks_like_neighbours(rows, self.nodes) else None
         if layout == "neighbours":
-            n_above = start.first_row if has_header and self.stated.layout else 0
+            n_above = start.first_row if has_header else 0
             numbered = enumerate(records(text.text, delimiter), 1)
             return self._from_neighbours(text.source, (row for row in numbered if row[0] > n_above))
 
@@ -110,15 +120,18 @@ class EdgeReader:
     def _from_table(self, table: Table) -> EdgeList:
         if not (len(table) or any(table.names) or table.lost_rows):
             raise ValueError(f"{table.source} is empty. For a graph without edges, leave it out.")
-        layout = self.stated.layout or ("list" if self.stated.source else None)
+        layout = self.stated.stated_layout
+        if layout is None and not named_ends(table):
+            follows_a_list = self.recipe.source is not None and could_be_a_list(table)
+            layout = self.recipe.layout or ("list" if follows_a_list else None)
         if layout == "neighbours":
             cells = zip(*(each.text.to_pylist() for each in usable_columns(table)), strict=True)
             return self._from_neighbours(table.source, zip(table.rows, cells, strict=True))
-        is_stated = "matrix" in (layout, self.recipe.layout)
+        is_stated = layout == "matrix"
         may_be_square = layout != "list" and not table.lost_rows
         if may_be_square and (square := as_square(table, self.nodes, is_stated=is_stated)):
             return read_square(square, self.nodes, self._styles, weighted=self._may_be_weighted)
-        if layout == "matrix" and not table.lost_rows:
+        if is_stated and not table.lost_rows:
             raise ValueError(
                 f"{table.source} has {len(table):,} rows and {len(table.columns):,} columns. A "
                 "matrix is square and holds numbers, with or without ids above it and beside it."
@@ -135,6 +148,9 @@ class EdgeReader:
         stated, recipe = self.stated, self.recipe
         ends, weights = choose_ends(table, stated, recipe, self.nodes), None
         edges.end_columns = list(map(reference_to, ends))
+        edges.has_usual_ends = ends == usable_columns(table)[:2]
+        if self.nodes.ids is None and not table.has_nulls:
+            check_no_empty_marks(ends, marks_in(table, recipe.missing))
         with self.findings.collecting():
             if weights := choose_weights(table, ends, stated, recipe, declared=declared):
                 edges.weight_column = reference_to(weights)
@@ -145,6 +161,11 @@ class EdgeReader:
         if from_zero and min(edges.sources.min(), edges.targets.min()) > 0:
             note = "The edges are read as row numbers from 0, and none of them is 0."
             self.findings.notes.append(note)
+        if could_begin_with_pandas_header(table):
+            self.findings.notes.append(
+                f"The first row of {table.source} is read as an edge from 0 to 1. If pandas wrote "
+                f"it as a header, pass {argument('source', '0')} and {argument('target', '1')}."
+            )
         if table.has("type") and table.find("type") not in ends:
             return self._by_type(edges, table.find("type"))
         return edges
@@ -172,13 +193,16 @@ class EdgeReader:
         return replace(edges, directed=network.directed)
 
     def _matching_ids(self, network: Network) -> Column:
-        """A graph file may have the table's ids as its keys, or in an attribute."""
+        """A graph file may have the table's ids in an attribute, beside keys of its own."""
         nodes, known = network.nodes, self.nodes.ids
+        first = nodes.columns[0]
         if known is None:
-            return nodes.columns[0]
-        names = [each for each in (self.recipe.id, "label", "name") if each and nodes.has(each)]
-        candidates = [nodes.columns[0], *map(nodes.find, names), network.keys]
-        return max(
-            (each for each in candidates if each.is_filled.all()),
-            key=lambda each: (positions(as_ids(each).unique(), known) >= 0).sum(),
-        )
+            return first
+        names = [each for each in (self.recipe.id, "label", "name") if each]
+        attributes = [each for name in names for each in nodes.named(name) if each is not first]
+        # Not the best match: an unknown id must not make 0, 1, 2, … look like the real ids.
+        for column in [*attributes, first, network.keys]:
+            is_key = column.is_filled.all() and len(column.distinct[1]) == len(column)
+            if is_key and 2 * (positions(as_ids(column), known) >= 0).sum() >= len(column):
+                return column
+        return first

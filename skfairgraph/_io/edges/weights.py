@@ -9,9 +9,8 @@ from ..tables.styles import Memory, settle_styles
 from ..tables.table import Column, Table
 from .names import WEIGHTS
 
-# Whole numbers within one of these are times: years, a spreadsheet's days from 1970 to 2050, and
-# anything from dates written as 20210314 to a Unix time.
-_TIMES = [(1900, 2100), (25_569, 55_000), (10**7, np.inf)]
+_YEARS = 1900, 2100
+_LARGE = 10_000  # from here on it could be a spreadsheet's day, a month such as 202103, or seconds
 _LONG_LOG = 20  # so many different numbers in rising order are a log's times
 
 
@@ -29,14 +28,9 @@ def is_plainly_weight(column: Column, table: Table) -> bool:
         return False
     low, high, is_whole = values.min(), values.max(), not (values % 1).any()
     steps = np.diff(values)
-    is_time = any(first <= low and high <= last for first, last in _TIMES) and (
-        is_whole or low > 1e8
-    )
-    if (
-        is_time
-        or low < 0
-        or ((steps >= 0).all() and np.count_nonzero(steps) >= _LONG_LOG and is_whole)
-    ):
+    are_years = is_whole and _YEARS[0] <= low and high <= _YEARS[1]
+    is_rising = (steps >= 0).all() and np.count_nonzero(steps) >= _LONG_LOG
+    if are_years or is_rising or low < 0 or (values >= _LARGE).mean() > 0.5:
         return False
     if low == 0 and is_whole:
         column.fail(
@@ -57,20 +51,17 @@ def read_weights(
 ) -> tuple[list[np.ndarray], Memory]:
     """The columns' numbers, with ``empty`` for an empty cell, and their decimal marks."""
     readings, weights, findings = [], [], Findings()
+    advice = f"Correct it, or pass {argument('weight', False)}."
     for column in columns:
         with findings.collecting():
-            readings.append(read_numbers(column, table.delimiter, required=True))
+            readings.append(read_numbers(column, table.delimiter, required=True, advice=advice))
     numbers, learned = settle_styles([each for each in readings if each], {}, memory, findings)
     for column in filter(numbers.__contains__, columns):
         values = np.where(np.isnan(numbers[column]), empty, numbers[column])
         is_valid = signed | ((values >= 0) & (values <= np.finfo(np.float32).max))
         with findings.collecting():
             if not is_valid.all():
-                column.fail(
-                    ~is_valid,
-                    "is not a weight: a number of zero or more. Correct it, or pass "
-                    f"{argument('weight', False)}.",
-                )
+                column.fail(~is_valid, f"is not a weight: a number of zero or more. {advice}")
         weights.append(values)
     findings.raise_problems()
     return weights, learned

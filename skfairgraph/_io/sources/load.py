@@ -58,7 +58,22 @@ _UNREAD = {
     **dict.fromkeys(
         [".pkl", ".pickle", ".gpickle"], "a pickle, which can run code when it is read"
     ),
-    **dict.fromkeys([".dot", ".gv", ".dl", ".tlp", ".vna", ".gephi"], "a format that is not read"),
+    **dict.fromkeys(
+        [
+            ".dot",
+            ".gv",
+            ".dl",
+            ".lgl",
+            ".dta",
+            ".sav",
+            ".sas7bdat",
+            ".rds",
+            ".tlp",
+            ".vna",
+            ".gephi",
+        ],
+        "a format that is not read",
+    ),
 }
 
 
@@ -141,6 +156,8 @@ def _load_binary(source: str, content: bytes, kind: str, opening: Opening) -> Lo
             return Matrix(source, sparse.coo_array(scipy.io.mmread(file)))
         case "NumPy":
             is_archive = content.startswith(b"PK")
+            if is_archive and "format" not in np.load(BytesIO(content)):
+                raise ValueError("it is no sparse matrix of SciPy's. Save one array as .npy.")
             return _from_array(sparse.load_npz(file) if is_archive else np.load(file), source)
     square = {
         name: each

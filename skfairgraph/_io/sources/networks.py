@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from io import BytesIO
+from io import BytesIO, StringIO
 from typing import Any
 
 import pandas as pd
 
-from ..tables.table import Column, Table
+from ..tables.table import Column, Table, matches
 from .frames import from_frame
 from .start import Start
 from .text import Text
@@ -38,7 +38,7 @@ def from_networkx(graph: Any, source: str) -> Network:
 def _from_lists(source: str, nodes: list[Any], edges: list[Any], directed: bool | None) -> Network:
     """From (key, attributes) for each node, and (key, key, attributes) for each edge."""
     keys, attributes = [key for key, _ in nodes], _attributes(each for _, each in nodes)
-    for name in ("id", "label"):  # many writers repeat the key as an attribute
+    for name in ("id", "label", "name"):  # many writers repeat the key as an attribute
         if name in attributes and list(map(str, attributes[name])) == list(map(str, keys)):
             del attributes[name]
     attributes.insert(0, "node" if "id" in attributes else "id", pd.Series(keys, dtype=object))
@@ -81,7 +81,15 @@ def read_gml(text: Text) -> Network:
 def read_pajek(text: Text) -> Network:
     import networkx as nx
 
-    graph = nx.parse_pajek(text.text)
+    # networkx reads the first kind of link as it should, and all others as if they were that too.
+    content = re.sub(r"(?im)^\*(arcs|edges)[^\n]*\s*(?=\*|\Z)", "", text.text)
+    kinds = {each.lower() for each in re.findall(r"(?im)^\*((?:arcs|edges)\w*)", content)}
+    declared = re.search(r"(?i)\*vertices\s+(\d+)[^\n]*\s+\d+ +\S", content)
+    if len(kinds) > 1 or kinds - {"arcs", "edges"} or not declared:
+        raise ValueError("it needs named vertices, and either *Arcs or *Edges. Save it as GraphML.")
+    graph = nx.parse_pajek(content)
+    if len(graph) != int(declared[1]):
+        raise ValueError("two of its vertices have one name, or a link names an unknown one.")
     for _, attributes in graph.nodes(data=True):
         for name in ("id", "x", "y", "shape"):  # its number, and how it is drawn
             attributes.pop(name, None)
@@ -101,7 +109,9 @@ def read_gdf(text: Text) -> Network:
     text = replace(text, delimiters=",")
     nodes = replace(text, text=above).table(locate)
     edges = replace(text, text="\n" * above.count("\n") + (mark + below or "node1,node2"))
-    return Network(nodes, edges.table(locate), nodes.columns[0])
+    links = edges.table(locate)
+    is_directed = any(matches(each.text, "(?i)true").all() for each in links.named("directed"))
+    return Network(nodes, links, nodes.columns[0], is_directed or None)
 
 
 def read_json(text: Text) -> Network | Table:
@@ -124,6 +134,10 @@ def read_json(text: Text) -> Network | Table:
             if "start" in each
         ]
         return _from_lists(text.source, nodes, edges, None)
+    if isinstance(content, dict) and {"columns", "data"} <= set(content):  # pandas' "split"
+        content = [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
+    if isinstance(content, dict) and {"schema", "data"} <= set(content):  # pandas' "table"
+        return from_frame(pd.read_json(StringIO(text.text), orient="table"), text.source)
     is_one_record = isinstance(content, dict) and not any(
         isinstance(each, dict | list) for each in content.values()
     )
@@ -133,18 +147,30 @@ def read_json(text: Text) -> Network | Table:
 
 
 def _from_graph_json(source: str, content: dict[str, Any]) -> Network:
-    import networkx as nx
+    """networkx's reader of node-link data would invent unknown nodes, and drop repeated edges."""
+    if "adjacency" in content:
+        import networkx as nx
 
-    if "elements" in content:
-        graph = nx.cytoscape_graph(content)
-        for _, attributes in graph.nodes(data=True):
-            for name in ("value", "name"):  # the id again
-                attributes.pop(name, None)
-    elif "adjacency" in content:
-        graph = nx.adjacency_graph(content)
+        return from_networkx(nx.adjacency_graph(content), source)
+    if "elements" in content:  # Cytoscape's
+        nodes, edges = (
+            [each["data"] for each in content["elements"][k]] for k in ("nodes", "edges")
+        )
+        for each in nodes:
+            if str(each.get("value")) == each["id"]:  # the id again, with its type
+                each["id"] = each.pop("value")
     else:
-        graph = nx.node_link_graph(content, edges="links" if "links" in content else "edges")
-    return from_networkx(graph, source)
+        nodes, edges = content["nodes"], content["links" if "links" in content else "edges"]
+
+    def key(value: Any) -> Any:
+        return tuple(value) if isinstance(value, list) else value
+
+    return _from_lists(
+        source,
+        [(key(each.pop("id", at)), each) for at, each in enumerate(nodes)],
+        [(key(each["source"]), key(each["target"]), each) for each in edges],
+        content.get("directed"),
+    )
 
 
 def read_neo4j(text: Text) -> Network:

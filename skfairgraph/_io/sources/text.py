@@ -23,6 +23,7 @@ _TOP = re.compile(rf"(?:[^\n]*\n?){{1,{4 * TOP_ROWS}}}")  # a row may take sever
 _TOP_CHARACTERS = 2**22  # holds the header of some 200,000 columns
 _LEADING_COMMENTS = re.compile(r"(?:[ \t]*(?:[#%][^\n]*)?\n)*")
 _COMMENT = re.compile(r"(?m)^[ \t]*#[^\n]*|[ \t]+#[ \t][^\n]*")
+_SPACED_COMMENT = re.compile(r'(?m)^[ \t]*#([ \t#][^\n]*|[^\n,;|\t"]*$)|[ \t]+#[ \t][^\n]*')
 # Arrow makes an array for each column of each block, so blocks must grow with the width.
 _BLOCK_A_COLUMN, _MIN_BLOCK, _MAX_BLOCK = 2**14, 2**20, 2**31 - 1
 
@@ -61,13 +62,15 @@ class Text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         return cls(source, text, encoding)
 
-    def without_comments(self) -> "Text":
-        """Comments become empty lines, so that the rows keep their numbers."""
+    def without_comments(self, *, only_spaced: bool = False) -> "Text":
+        """Comments become empty lines, so that the rows keep their numbers.
+
+        With ``only_spaced``, a row may begin with a cell such as #general or #N/A.
+        """
+        comment = _SPACED_COMMENT if only_spaced else _COMMENT
         comments = next(_LEADING_COMMENTS.finditer(self.text))[0]
         text = self.text.replace(comments, "\n" * comments.count("\n"), 1)
-        return replace(
-            self, text=_COMMENT.sub("", text) if "#" in text else text, comments=comments
-        )
+        return replace(self, text=comment.sub("", text) if "#" in text else text, comments=comments)
 
     def top(self, locate: Locate) -> tuple[str, Start, Rows]:
         """The delimiter that fits best, where the table starts, and the first rows."""
@@ -85,6 +88,8 @@ class Text:
 
     def table_below(self, delimiter: str, start: Start, rows: Rows) -> Table:
         names = start.names or [""] * max([1, *map(len, rows[start.first_row :])])
+        if start.names and delimiter in " \t" and _have_row_names(rows[start.first_row :], names):
+            names = ["", *names]
         text = _spaced(self.text, delimiter) or "\n"
         parsed, ragged = _parse(text, delimiter, len(names))
         n_lines = text.count("\n") + (text[-1] != "\n") if '"' in text else 0
@@ -114,6 +119,14 @@ class Text:
             f"columns: {quoted(delimiter.join(cells))}. Complete or remove that row, and put "
             f"quotes around any cell that holds {delimiter!r}.{likewise}"
         )
+
+
+def _have_row_names(rows: Rows, names: list[str]) -> bool:
+    """R's write.table numbers the rows, in a column that its header leaves out."""
+    return bool(rows) and all(
+        len(row) == len(names) + 1 and row[0] == str(number) and row[-1]
+        for number, row in enumerate(rows, 1)
+    )
 
 
 def _spaced(text: str, delimiter: str) -> str:

@@ -23,7 +23,12 @@ _NOT_DATA = re.compile(r"(^|/)(__MACOSX/|(\.[^/]|readme|licen[sc]e|meta\.|ent\.)
 
 def unpack(path: Path) -> tuple[bytes, str]:
     """The content, and the suffix of the file that it belongs to."""
-    content, name = path.read_bytes(), PurePosixPath(path.name.lower().replace(".tgz", ".tar.gz"))
+    content, name = (
+        path.read_bytes(),
+        PurePosixPath(
+            path.name.lower().replace(".tgz", ".tar.gz").replace(".graphmlz", ".graphml.gz")
+        ),
+    )
     try:
         if name.suffix in _CODECS:
             stream = pa.input_stream(pa.py_buffer(content), _CODECS[name.suffix])

@@ -8,7 +8,7 @@ from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ..._utils.arguments import argument
 from ..._utils.text import listed
@@ -36,9 +36,17 @@ class Workbook:
         return CalamineWorkbook.from_filelike(BytesIO(self.content))
 
     def table(self, locate: Locate, *, comments: bool = False) -> Table:
-        """The visible sheet that fits best. With ``comments``, a row may begin with #."""
+        """The visible sheet that fits best. ``comments`` skips the rows that begin with "# "."""
         book = self._open()
-        grids = {name: _grid(book.get_sheet_by_name(name), comments) for name in self._sheets(book)}
+        try:
+            grids = {
+                name: _grid(book.get_sheet_by_name(name), comments) for name in self._sheets(book)
+            }
+        except CalamineError as error:
+            raise ValueError(
+                f"{self.source} cannot be read as Excel: {error}. Clear any stray cells far from "
+                "the table, or save it as CSV."
+            ) from error
         starts = {
             name: locate([list(map(cell_text, row)) for row in grid[:TOP_ROWS]])
             for name, grid in grids.items()
@@ -113,5 +121,5 @@ def _grid(sheet: Any, comments: bool) -> np.ndarray:
         if not is_title:
             grid[top : bottom + 1, left : right + 1] = grid[top, left]
     if comments and grid.size:
-        grid[[str(each).startswith("#") for each in grid[:, 0]]] = ""
+        grid[[str(each).partition(" ")[0] == "#" for each in grid[:, 0]]] = ""
     return grid

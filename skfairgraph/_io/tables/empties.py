@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from .table import Table, fold
 from .words import level_key
 
-MARKS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "—"])
+# In lower case, which also goes for the \N of database dumps.
+MARKS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", r"\n", "<na>", "?", "-", "–", "—"])
 # These are values too: North America or Namibia, and the opposite of "+".
 DOUBTFUL_MARKS = frozenset(["na", "-", "–", "—"])
 AMONG_NUMBERS = MARKS | {"none", "unknown", "missing", ".", "n.a."}

@@ -20,7 +20,9 @@ class ColumnEncoder:
     label, sensitive, id, unlabelled, similarity, missing, repeats, encoding
         The arguments that were given to :func:`read_graph`.
     directed, weight, source, target, layout
-        How the edges were read. ``weight`` is False if they had none.
+        How the edges were read. Unless it was named, ``weight`` says whether they had any.
+    has_usual_ends, first_row_number
+        Whether the ends were the first two columns, and what edges called the first row.
     columns : list of dict
         For each feature column, its ``name``, the share of its cells that were ``empty``, and the
         number or the position of the indicator that they ``fill``. Text also has its ``levels``,
@@ -63,6 +65,8 @@ class ColumnEncoder:
     scales: list[float] = field(default_factory=list)
     source: str | int | None = None
     target: str | int | None = None
+    has_usual_ends: bool = True
+    first_row_number: int = 0
     layout: str | None = None
     repeats: str = "sum"
     missing: list[str] | None = None

@@ -37,18 +37,26 @@ _MARKS = pa.array(sorted(MARKS))
 
 
 def read_numbers(
-    column: Column, delimiter: str | None, missing: Collection[str] = (), *, required: bool = False
+    column: Column,
+    delimiter: str | None,
+    missing: Collection[str] = (),
+    *,
+    required: bool = False,
+    advice: str = "",
 ) -> Readings | None:
     """A column as floats, with NaN where it is empty; None if it holds words.
 
     Yes and no are 1 and 0, and a date is its serial number in a spreadsheet. A stray word among
     numbers is an error, and so is any word where numbers are ``required``.
     """
+    advice = advice or _advice(required)
     if not column.is_text:
         numbers = column.cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         readings: Readings | None = Readings(column, "decimal", {"": numbers})
     else:
-        readings = _read_plain(column) or _read_typed(column, set(map(fold, missing)), required)
+        readings = _read_plain(column) or _read_typed(
+            column, set(map(fold, missing)), required, advice
+        )
     if readings is None:
         return None
     if len(readings.values) > 1 and readings.kind == "decimal":
@@ -61,7 +69,7 @@ def read_numbers(
                 for style, each in readings.values.items()
             }
     if (is_infinite := np.isinf(next(iter(readings.values.values())))).any():
-        column.fail(is_infinite, "is infinite. Correct it, or leave it empty.")
+        column.fail(is_infinite, f"is infinite. {advice}")
     return readings
 
 
@@ -88,7 +96,7 @@ def _read_plain(column: Column) -> Readings | None:
     return None
 
 
-def _read_typed(column: Column, missing: set[str], required: bool) -> Readings | None:
+def _read_typed(column: Column, missing: set[str], required: bool, advice: str) -> Readings | None:
     """The way for all that people type. It works on the distinct texts."""
     codes, texts = column.distinct
     texts = pc.utf8_lower(texts if pc.all(pc.string_is_ascii(texts)).as_py() else _normal(texts))
@@ -101,7 +109,7 @@ def _read_typed(column: Column, missing: set[str], required: bool) -> Readings |
 
     counts = np.bincount(codes, minlength=len(texts)) * is_given
     if 2 * counts[is_date(texts)].sum() > counts.sum():
-        return _as_dates(column, texts, is_given, required)
+        return _as_dates(column, texts, is_given, required, advice)
     for pattern, replacement in _DECORATIONS:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     fits = {mark: is_given & matches(texts, pattern) for mark, pattern in _STYLES.items()}
@@ -110,7 +118,7 @@ def _read_typed(column: Column, missing: set[str], required: bool) -> Readings |
     if not required and _are_levels(counts[is_number], counts[is_word]):
         return None
     if is_word.any():
-        column.fail(is_word[codes], f"is not a number. {_advice(required)}")
+        column.fail(is_word[codes], f"is not a number. {advice}")
 
     by_mark = {mark: _as_floats(texts, mark, fits[mark])[codes] for mark in fits}
     if column.typed is not None:
@@ -142,7 +150,7 @@ def _advice(required: bool) -> str:
 
 
 def _as_floats(texts: pa.Array, mark: str, fits: np.ndarray) -> np.ndarray:
-    values, texts = np.full(len(texts), np.nan), texts.filter(fits)
+    values, texts = np.full(len(texts), np.nan), texts.filter(pa.array(fits))
     digits = pc.replace_substring_regex(texts, rf"[{_OTHER[mark]} '’%]|^\+", "")
     values[fits] = pc.replace_substring(digits, ",", ".").cast(pa.float64())
     values[fits] /= np.where(as_mask(pc.ends_with(texts, "%")), 100, 1)
@@ -150,7 +158,7 @@ def _as_floats(texts: pa.Array, mark: str, fits: np.ndarray) -> np.ndarray:
 
 
 def _as_dates(
-    column: Column, texts: pa.Array, is_given: np.ndarray, required: bool
+    column: Column, texts: pa.Array, is_given: np.ndarray, required: bool, advice: str
 ) -> Readings | None:
     codes = column.distinct[0]
     by_order = {
@@ -160,7 +168,7 @@ def _as_dates(
     if not required and 2 * is_wrong.sum() > is_given[codes].sum():
         return None  # codes of that form, such as 20-45-77
     if is_wrong.any():
-        column.fail(is_wrong, f"is not a date. {_advice(required)}")
+        column.fail(is_wrong, f"is not a date. {advice}")
     by_order = {order: each[codes] for order, each in by_order.items()}
     return compare_styles(column, "date_order", by_order, is_given[codes])
 
@@ -168,7 +176,7 @@ def _as_dates(
 def _usual_mark(readings: Readings, delimiter: str | None) -> str | None:
     """The point, for 1.234 as programs write it; None for 1,234, and for 45.000 beside 950."""
     cells = readings.column.text
-    doubtful = cells.filter(readings.doubtful)
+    doubtful = cells.filter(pa.array(readings.doubtful))
     if delimiter == ";" or pc.any(pc.match_substring(doubtful, ",")).as_py():
         return None
     is_round, has_whole = matches(doubtful, r".*00\D*"), matches(cells, r"\D*\d+\D*").any()
