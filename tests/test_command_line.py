@@ -289,3 +289,12 @@ def test_fit_says_what_it_read_and_predict_repeats_its_decisions(tmp_path, capsy
         main(words(tmp_path, command))
     main(words(tmp_path, f"{command} --allow-empty"))
     assert set(pd.read_csv(tmp_path / "blank-out.csv")["empty_cells"]) == {1}
+
+
+def test_predictions_in_another_spelling_than_the_labels(folder, run):
+    table = pd.DataFrame({"s": ["f", "m"] * 20, "y": [True, True, False, False] * 10})
+    table.assign(p=[0, 1] * 20, q=["hire", "pass"] * 20).to_csv(folder / "spelled.csv", index=False)
+    command = "audit ./spelled.csv --label y --sensitive s --column"
+    assert run(f"{command} p")["gaps"]["delta_sp"]["value"] == 1
+    with pytest.raises(SystemExit, match="none of the labels"):
+        run(f"{command} q")

@@ -71,6 +71,8 @@ def test_an_encoder_of_format_1_reads_as_it_did(file):
             "groups": graph.groups.codes.tolist(),
             "target": data.target.tolist(),
         }
+    pay = ["45.000", "950"] * 3
+    assert read_graph(frame.assign(pay=pay), encoder=saved.encoder).graph.X[0, 0] == 45
     assert set(read_graph(frame.assign(pay=""), encoder=saved.encoder).graph.X[:, 0]) == {48.625}
 
 

@@ -58,6 +58,8 @@ WRITERS = {
     "pandas.parquet": pd.DataFrame.to_parquet,
     "pandas.feather": pd.DataFrame.to_feather,
     "pandas.json": lambda table, path: table.to_json(path, date_format="iso"),
+    "split.json": lambda table, path: table.to_json(path, orient="split", date_format="iso"),
+    "table.json": lambda table, path: table.to_json(path, orient="table"),
     "polars.csv": lambda table, path: pl.from_pandas(table).write_csv(path),
     "polars.xlsx": lambda table, path: pl.from_pandas(table).write_excel(path),
     "polars.parquet": lambda table, path: pl.from_pandas(table).write_parquet(path),
@@ -130,6 +132,7 @@ def test_the_decimal_mark_is_remembered(file):
         ("utf-8", "utf-8-sig"),
         ("cp1252", None),
         ("cp850", "cp850"),
+        ("utf-16-le", "utf-16-le"),
     ],
 )
 def test_accents_survive(file, saved_as, stated):
@@ -213,7 +216,7 @@ def test_missing_names_a_number_too(file):
 
 
 def test_columns_that_have_become_blank_are_refused():
-    table = frame(a=range(40), b=["p", "q"] * 20, c=range(40), rare=[1] + [None] * 39)
+    table = frame(a=range(40), b=["p", "q"] * 20, c=range(40), rare=[1] * 4 + [None] * 36)
     encoder, blank = read_graph(table, **ROLES).encoder, table.assign(a=None, b=None, rare=None)
     with pytest.raises(ValueError, match=r"columns 'a', 'b' are blank.*allow_empty=True"):
         read_graph(blank, encoder=encoder)
@@ -325,6 +328,8 @@ def test_very_wide_tables_and_very_long_cells(file):
     assert wide.graph.X[0].tolist() == list(range(5000))
     long = read_graph(file(x=[1, 2], note=["word, " * 500_000, "short"]), drop="note", **ROLES)
     assert features(long) == {"x": [1, 2]}
+    unbroken = read_graph(file(note=["a" * 3_000_000, *["b"] * 99]), **ROLES)
+    assert list(features(unbroken)) == ["note=b", "note (other)"]
 
 
 def test_many_indicators_stay_sparse():
@@ -409,3 +414,71 @@ def test_whatever_the_spelling_the_training_file_gets_the_predictions_of_fit(
     assert_array_equal(later.s, first.graph.s)
     assert (later.A != first.graph.A).nnz == 0
     assert_array_equal(saved.model.predict_proba(later), model.predict_proba(first.graph))
+
+
+def test_yes_and_no_in_several_spellings_are_two_classes():
+    first = read_graph(frame(x=range(6), y=["Yes", "No", "Y", "0", "Yes", "No"]), **ROLES)
+    assert first.target.tolist() == ["Yes", "No"] * 3
+    later = frame(x=range(2), y=[False, True])
+    assert read_graph(later, encoder=first.encoder).target.tolist() == ["No", "Yes"]
+    numbered = read_graph(frame(x=range(41), y=[0, 1] * 20 + ["pending"]), **ROLES)
+    assert numbered.target.tolist() == [0, 1] * 20
+    assert read_graph(later, encoder=numbered.encoder).target.tolist() == [0, 1]
+
+
+def test_a_file_from_another_locale_does_not_inherit_the_decimal_mark(file):
+    german = read_graph(file(sep=";", rate=["1,5", "2,25"]), **ROLES).encoder
+    english = read_graph(file(rate=[1.5, 2.25]), **ROLES).encoder
+    for encoder, sep in [(german, ","), (english, ";")]:
+        with pytest.raises(ValueError, match="could have a decimal mark or a thousands mark"):
+            read_graph(file(sep=sep, rate=["1.719"]), encoder=encoder)
+    assert features(read_graph(file(sep=";", rate=["1.719"]), encoder=german)) == {"rate": [1719]}
+
+
+@pytest.mark.parametrize(
+    ("sep", "cells"), [(",", ["71.500 €", "85.811 €"]), ("\t", ["45.251", "950"])]
+)
+def test_a_point_that_looks_like_thousands_is_asked_about(file, sep, cells):
+    with pytest.raises(ValueError, match="could have a decimal mark or a thousands mark"):
+        read_graph(file(sep=sep, pay=cells), **ROLES)
+
+
+def test_dates_stay_dates_in_a_later_table():
+    dates, packed = frame(day=["2021-03-14"] * 2), frame(day=[20210314] * 2)
+    encoder = read_graph(dates, **ROLES).encoder
+    assert features(read_graph(frame(day=[MARCH_14]), encoder=encoder)) == {"day": [MARCH_14]}
+    with pytest.raises(ValueError, match="'20210314' is not a date"):
+        read_graph(packed, encoder=encoder)
+    with pytest.raises(ValueError, match="had numbers such as 20210314"):
+        read_graph(dates, encoder=read_graph(packed, **ROLES).encoder)
+
+
+def test_levels_survive_another_format(file):
+    first = read_graph(file(area=["02139", "10027"] * 2, job=["cook", "N/A"] * 2), **ROLES)
+    later = frame(area=[2139, 10027] * 2, job=["cook", "N/A"] * 2)
+    assert features(read_graph(later, encoder=first.encoder)) == features(first)
+
+
+@pytest.mark.parametrize(
+    ("below", "n_rows"),
+    [
+        ("Total (2),3,,\nAverage,1.5,,\n", 2),
+        ("Source: payroll,,,\n", 2),
+        ("Total,3,1,1\n", 2),
+        ("Sum,3,f,1\n", 3),
+    ],
+)
+def test_totals_and_notes_below_the_table(file, below, n_rows):
+    data = read_graph(file(f"name,x,s,y\nAnn,1,f,0\nBo,2,m,1\n{below}"), id="name", **ROLES)
+    assert len(data.graph.whole) == n_rows
+
+
+def test_one_persons_numbers_are_left_out():
+    table = frame(x=range(99), phone=491700000 + np.arange(99), bonus=[123456] + [None] * 98)
+    assert list(features(read_graph(table, **ROLES))) == ["x"]
+
+
+def test_a_sheets_error_value_is_named(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [[1, "f", 0], ["#DIV/0!", "m", 1], [2, "m", 1]])
+    with pytest.raises(ValueError, match="'#DIV/0!' is not a number"):
+        read_graph(path, **ROLES)

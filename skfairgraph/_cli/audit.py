@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._io.predictions import read_predictions
@@ -38,6 +39,9 @@ def _of_model(options: Namespace) -> tuple[Audit, ColumnEncoder]:
     if data.target is None or data.graph.groups is None:
         needed = [saved.encoder.label, *saved.encoder.sensitive]
         raise ValueError(f"{options.nodes} needs the columns {needed}, filled in, for an audit.")
+    classes, labels = saved.model.classes_.tolist(), np.unique(data.target).tolist()
+    if set(classes).isdisjoint(labels):
+        raise ValueError(f"The model's classes, {classes}, are none of the labels {labels}.")
     warnings.warn(
         "Rows that the model was trained on flatter it. For its training table, audit its "
         "predictions.csv, which tells the held-out rows apart.",

@@ -13,7 +13,7 @@ from sklearn.utils import Bunch
 
 import skfairgraph as sfg
 
-from .._io.tables.roles import MIN_LABELS_A_CLASS
+from .._io.tables.labels import MIN_LABELS_A_CLASS
 from .._report.render import Comparison, render_report
 from .._report.verdict import explain_verdict, proven_bound
 from .._rules.goal import GOAL_RULES

@@ -31,7 +31,7 @@ def migrate_encoder(recipe: dict[str, Any], version: int) -> dict[str, Any]:
         {**each, "empty": None, **({"other": 0.0} if "levels" in each else {})}
         for each in recipe["columns"]
     ]
-    earlier = {"missing": _EARLIER_MARKS, "repeats": "max", "edges_by_place": True}
+    earlier = {"missing": _EARLIER_MARKS, "repeats": "max", "is_before_format_4": True}
     return {**recipe, **earlier, "columns": columns}
 
 

@@ -7,13 +7,15 @@ import numpy as np
 
 from .._graph.categories import Categories
 from .._utils.arguments import argument
+from .._utils.text import listed
 from .sources.load import Opening, load
 from .tables.encoder import ColumnEncoder
 from .tables.findings import Findings
 from .tables.ids import find_rows, read_ids
+from .tables.labels import read_labels, without_stray_classes
 from .tables.nodes import check_columns, read_nodes
 from .tables.people import PeopleReader, TableChoices
-from .tables.roles import read_label_column, take_cuts_from_names, without_stray_classes
+from .tables.roles import take_cuts_from_names
 from .tables.table import Table, matches
 
 
@@ -50,10 +52,16 @@ def read_predictions(
     assert people.groups is not None
 
     rows = _match_rows(made, table, recipe.id, column) if predictions else np.arange(len(table))
-    predicted = read_label_column(made, column, recipe, findings)
+    recipe.classes = list(map(str, people.labels.names))
+    predicted = read_labels(made, column, recipe, findings, keep_strays=True)
     if not predicted.known.all():
         made.find(column).fail(~predicted.known, "is not a prediction.")
     classes = list(map(str, predicted.names))
+    if set(classes).isdisjoint(recipe.classes):
+        raise ValueError(
+            f"The predictions, {listed(classes)}, are none of the labels {listed(recipe.classes)}. "
+            "Spell both alike."
+        )
     labels = without_stray_classes(people.labels, table, classes, findings)
     if made.has("role") and (is_held_out := matches(made.find("role").text, "held-out")).any():
         rows, predicted = rows[is_held_out], predicted[is_held_out]

@@ -61,7 +61,7 @@ def _column(described: dict[str, Any]) -> str:
     if "levels" in described:
         details.append(f"{len(described['levels']):,}{' and other' * bool(described['other'])}")
     if described["empty"]:
-        details.append(f"{100 * described['empty']:.2g} % empty")
+        details.append(f"{round(100 * described['empty'], 1):g} % empty")
     return quoted(described["name"]) + f" ({', '.join(details)})" * bool(details)
 
 

@@ -26,7 +26,7 @@ def choose_ends(
     remembered = [_remembered(table, each) for each in (recipe.source, recipe.target)]
     if remembered[0] and remembered[1]:
         return [remembered[0], remembered[1]]
-    if recipe.edges_by_place:
+    if recipe.is_before_format_4:
         return named_ends(table) or usable[:2]
     leaves_no_choice = len(usable) == 2 and not recipe.directed
     if not (recipe.has_usual_ends or leaves_no_choice or named_ends(table)):
@@ -53,7 +53,9 @@ def choose_weights(
     last = max(each.number for each in ends)
     later = [] if has_header(table) else [c for c in usable_columns(table) if c.number > last]
     may_be_third = later and (expected is None or expected is True or len(later) == 1)
-    if may_be_third and (declared or recipe.edges_by_place or is_plainly_weight(later[0], table)):
+    if may_be_third and (
+        declared or recipe.is_before_format_4 or is_plainly_weight(later[0], table)
+    ):
         return later[0]
     if expected:
         where = "" if expected is True else f" in the column {expected!r}"

@@ -98,7 +98,7 @@ class EdgeReader:
         has_header = start.names is not None
         if layout is None and not is_edge_header(start.names or []):
             layout = self.recipe.layout
-        if layout is None and not (has_header or self.recipe.edges_by_place):
+        if layout is None and not (has_header or self.recipe.is_before_format_4):
             layout = "neighbours" if neighbours.looks_like_neighbours(rows, self.nodes) else None
         if layout == "neighbours":
             n_above = start.first_row if has_header else 0
@@ -154,7 +154,10 @@ class EdgeReader:
         with self.findings.collecting():
             if weights := choose_weights(table, ends, stated, recipe, declared=declared):
                 edges.weight_column = reference_to(weights)
-                (edges.weights,), edges.styles = read_weights([weights], table, self._styles)
+                cautious = not recipe.is_before_format_4
+                (edges.weights,), edges.styles = read_weights(
+                    [weights], table, self._styles, cautious=cautious
+                )
         edges.sources, edges.targets = self.nodes.find(ends)
         self.findings.notes += describe_unused(table, [*ends, weights], stated, recipe)
         from_zero = self.nodes.by_number and not self.nodes.first_number

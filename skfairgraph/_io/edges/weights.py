@@ -46,6 +46,7 @@ def read_weights(
     table: Table,
     memory: Memory,
     *,
+    cautious: bool = True,
     empty: float = np.nan,
     signed: bool = False,
 ) -> tuple[list[np.ndarray], Memory]:
@@ -55,7 +56,9 @@ def read_weights(
     for column in columns:
         with findings.collecting():
             readings.append(read_numbers(column, table.delimiter, required=True, advice=advice))
-    numbers, learned = settle_styles([each for each in readings if each], {}, memory, findings)
+    numbers, learned = settle_styles(
+        [each for each in readings if each], {}, memory, findings, cautious=cautious
+    )
     for column in filter(numbers.__contains__, columns):
         values = np.where(np.isnan(numbers[column]), empty, numbers[column])
         is_valid = signed | ((values >= 0) & (values <= np.finfo(np.float32).max))

@@ -49,9 +49,11 @@ class Text:
             except (UnicodeError, LookupError) as error:
                 raise ValueError(f"{source} cannot be read as {stated!r}: {error}.") from None
         else:
-            decoded = UnicodeDammit(
-                content + b"\n" * (not content), user_encodings=["utf-8", usual]
-            )
+            # UTF-16 without a mark would pass for UTF-8 that is full of NUL.
+            encodings = [usual] if b"\0" in content[:4] else ["utf-8", usual]
+            decoded = UnicodeDammit(content or b"\n", user_encodings=encodings)
+            if decoded.contains_replacement_characters:
+                raise ValueError(f"{source} is neither UTF-8 nor {usual}. {advice}")
             text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
         if "\0" in text[: text.find("\n") + 1 or None]:
             raise ValueError(f"{source} is not a table or a graph in a known format. {advice}")

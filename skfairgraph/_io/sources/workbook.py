@@ -8,7 +8,14 @@ from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ..._utils.arguments import argument
 from ..._utils.text import listed
@@ -39,9 +46,7 @@ class Workbook:
         """The visible sheet that fits best. ``comments`` skips the rows that begin with "# "."""
         book = self._open()
         try:
-            grids = {
-                name: _grid(book.get_sheet_by_name(name), comments) for name in self._sheets(book)
-            }
+            grids = {name: _grid(book, name, comments) for name in self._sheets(book)}
         except CalamineError as error:
             raise ValueError(
                 f"{self.source} cannot be read as Excel: {error}. Clear any stray cells far from "
@@ -110,11 +115,19 @@ class Workbook:
         return "" if _WITHOUT_VALUE.search(xml) else None if _NOT_ZERO.search(xml) else 0
 
 
-def _grid(sheet: Any, comments: bool) -> np.ndarray:
+def _grid(book: CalamineWorkbook, name: str, comments: bool) -> np.ndarray:
     """The cells from A1 on. A merged cell has its value in each place that it covers."""
-    rows = sheet.to_python(skip_empty_area=False)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    rows = [
+        [cell.value if isinstance(cell, CellError) else cell for cell in row]  # #DIV/0!, as in CSV
+        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    ]
     grid = np.array(rows, dtype=object).reshape(len(rows), len(rows[0]) if rows else 0)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, right) in merged:
         if top >= grid.shape[0] or left >= grid.shape[1]:
             continue
         is_title = top == bottom and (grid[top] != "").sum() == 1

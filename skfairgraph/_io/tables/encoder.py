@@ -33,15 +33,15 @@ class ColumnEncoder:
         For the label and each sensitive column, the spelling that stands for each level.
     classes : list of str
         The labels that were common enough to keep.
-    styles, edge_styles : dict
-        The decimal marks and the orders of dates.
+    delimiter, styles, edge_styles
+        The table's delimiter, if it was a text file; the decimal marks and the orders of dates.
     scales : list of float
         What each column of X is divided by to measure similarity.
     is_sparse, has_positions : bool
         Whether X was sparse, and whether it came from the links for lack of any column.
-    edges_by_place : bool
-        For model files before format 4: an edge's ends are its first two columns, unless they are
-        named, and without a header the third is its weight.
+    is_before_format_4 : bool
+        For those model files, an edge's ends are its first two columns unless they are named, and
+        without a header the third is its weight. Labels stay as they are, and 45.000 is 45.
 
     Examples
     --------
@@ -73,11 +73,12 @@ class ColumnEncoder:
     encoding: str | None = None
     cuts: dict[str, list[float]] = field(default_factory=dict)
     classes: list[str] | None = None
+    delimiter: str | None = None
     styles: Memory = field(default_factory=dict)
     edge_styles: Memory = field(default_factory=dict)
     is_sparse: bool = False
     has_positions: bool = False
-    edges_by_place: bool = False
+    is_before_format_4: bool = False
 
     def roles(self) -> list[str]:
         """The names of the label, sensitive and id columns."""

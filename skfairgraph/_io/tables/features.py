@@ -1,6 +1,5 @@
 """What each feature column is, and its values: numbers, or the codes of levels. NaN is empty."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +17,7 @@ from .words import Levels, read_levels
 MAX_LEVELS = 1000
 _MIN_COUNT = 5  # fewer rows teach a model nothing, and their text could point to a person
 _MANY_LEVELS = 20  # a short table may have a level for each row by chance
+_DAYS = 2200, 80_000  # a spreadsheet's numbers for the years 1906 to 2119, which are no years
 _EMAIL = r"[^@ ]+@[^@ ]+\.[^@ ]+"
 _NOTABLE_RISE = 0.25  # in the share of rare levels, beyond which a new table gets a note
 
@@ -47,16 +47,31 @@ def as_numbers(
 
 
 def fit_numbers(
-    readings: Readings, values: np.ndarray, findings: Findings
+    readings: Readings, values: np.ndarray, kinds: Kinds, findings: Findings
 ) -> tuple[dict[str, Any], np.ndarray] | None:
     """The recipe of a number column with its values, or None to leave it out."""
     column, given = readings.column, values[~np.isnan(values)]
-    if not len(given):
-        findings.notes.append(_left_out(column, "is empty"))
+    if len(given) < kinds.min_count:  # their median would be one person's value
+        reason = f"has only {len(given)} values" if len(given) else "is empty"
+        findings.notes.append(f"The column {column.title} {reason}, and is left out.")
         return None
     empty = 1 - len(given) / len(values)
     described = {"name": column.name, "fill": _median(given), "empty": empty}
     return described | ({"is_date": True} if readings.kind == "date_order" else {}), values
+
+
+def check_same_kind(readings: Readings, values: np.ndarray, described: dict[str, Any]) -> None:
+    """Dates may turn into a spreadsheet's day numbers and back, but not into 20210314."""
+    was_date, is_date = described.get("is_date"), readings.kind == "date_order"
+    if was_date and not is_date and (is_wrong := (values < _DAYS[0]) | (values > _DAYS[1])).any():
+        cause = "is not a date, as this column was in the first table. Write it as 2021-03-14."
+        readings.column.fail(is_wrong, cause)
+    is_known = described["empty"] is not None  # earlier formats do not mark their dates
+    if is_date and is_known and not was_date and not _DAYS[0] <= described["fill"] <= _DAYS[1]:
+        cause = (
+            f"is a date, and the first table had numbers such as {described['fill']:.15g} there."
+        )
+        readings.column.fail(~np.isnan(values), cause)
 
 
 def _median(values: np.ndarray) -> float:
@@ -83,7 +98,10 @@ def fit_levels(
         if is_kept.any():
             return _as_indicators(column, levels, is_given, is_kept)
         reason = reason if is_given.any() else "is empty"
-    findings.notes.append(_left_out(column, reason))
+    note = f"The column {column.title} {reason}, and is left out."
+    if looks_like_codes(column) and not is_asked_for:
+        note += f" If it holds numbers, pass {argument('numeric', column.name)}."
+    findings.notes.append(note)
     return None
 
 
@@ -104,7 +122,7 @@ def _which_are_kept(
     """For each level, whether it gets an indicator, and so has its text saved with a model."""
     is_kept = is_given & ((levels.counts >= min_count) | [key in MARKS for key in levels.keys])
     if not is_asked_for:
-        is_kept &= [not re.search(_EMAIL, key) for key in levels.keys]
+        is_kept &= ["@" not in key for key in levels.keys]
         is_kept &= is_given.sum() < max(_MANY_LEVELS, (levels.counts[is_given].sum() + 1) / 2)
     is_kept[np.argsort(-levels.counts * is_kept, kind="stable")[MAX_LEVELS:]] = False
     return is_kept
@@ -122,13 +140,6 @@ def _as_indicators(
     return described, codes[levels.codes]
 
 
-def _left_out(column: Column, reason: str) -> str:
-    begins_with_digits = matches(column.text[:100], r"[\d.,]+.{0,6}").mean() > 0.5
-    advice = f" If it holds numbers, pass {argument('numeric', column.name)}."
-    note = f"The column {column.title} {reason}, and is left out."
-    return note + advice if begins_with_digits else note
-
-
 def read_known_levels(
     column: Column, described: dict[str, Any], marks: frozenset[str], findings: Findings
 ) -> np.ndarray:
@@ -136,6 +147,11 @@ def read_known_levels(
     levels = read_levels(column)
     places = {key: place for place, key in enumerate(described["levels"])}
     other = len(places) if described["other"] else -1
+    if described["empty"] is not None:  # a spreadsheet turns the postcode 02139 into 2139
+        stripped = {key.lstrip("0"): at for key, at in places.items() if key.isdecimal()}
+        digits = [key for key in levels.keys if key.isdecimal() and key.lstrip("0") in stripped]
+        if len(stripped) == sum(map(str.isdecimal, places)):
+            places |= {key: stripped[key.lstrip("0")] for key in digits if key not in places}
     codes = np.array([places.get(key, np.nan if key in marks else other) for key in levels.keys])
     is_new = codes == other
     usual = described["other"] and described["other"] + _NOTABLE_RISE

@@ -14,6 +14,7 @@ from .table import Column, Table, as_mask, matches
 _FLOAT = r"[+-]?\d{1,30}([.,]0*|[.,]\d+[eE]\+?\d\d?|[eE]\+\d\d?)"
 _ROUNDED = r"\d[.,]\d+[eE]\+?(1[6-9]|[2-9]\d)|9[.,]\d+[eE]\+?15|\d{16,}\.0"
 _ID_NAME = re.compile(r"(?i:(^|[ _:.])id(\(.*\))?)$|[a-z]I[Dd]$")
+_CODE_NAME = re.compile(r"(?i:(^|[ _])(number|no|nr|ssn|iban|mobile)|phone)\.?$|[a-z](Number|No)$")
 _EXACT = 2**53  # a float holds every integer up to here
 _TABLE_SIZE = 16  # ids up to this many times their number are looked up in an array
 
@@ -67,8 +68,10 @@ def read_ids(column: Column) -> pa.Array:
 
 
 def looks_like_ids(column: Column) -> bool:
-    is_called_so = column.is_index or _ID_NAME.search(column.name)
-    return bool(is_called_so) and len(column.distinct[1]) == len(column)
+    is_called_so = column.is_index or bool(_ID_NAME.search(column.name))
+    if not is_called_so and _CODE_NAME.search(column.name):
+        is_called_so = not matches(column.text, r"-?\d*[.,]\d+").any()
+    return is_called_so and len(column.distinct[1]) == len(column)
 
 
 def check_row_numbers(table: Table, settled: list[str]) -> None:

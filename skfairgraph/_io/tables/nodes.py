@@ -1,6 +1,7 @@
 """A table with a header and a row for each node."""
 
 import re
+from typing import Any
 
 from ..._utils.arguments import argument
 from ...exceptions import TableError
@@ -9,11 +10,14 @@ from ..sources.networks import Network
 from ..sources.start import Rows, Start
 from ..sources.text import Text
 from ..sources.workbook import Workbook
+from .empties import AMONG_NUMBERS
 from .findings import Findings
 from .roles import split_cuts
 from .table import Table, bare_name, fold
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+_TOTAL = re.compile(r"(grand )?totals?:?")
+# These could be a name or a value too, unless the row has gaps.
+_FOOTER = re.compile(r"((sub|grand )?totals?|sum|summe|gesamt|average|mean|count)( ?[:(].*)?")
 _SAMPLE = 200  # rows, and columns
 
 
@@ -35,17 +39,29 @@ def read_nodes(
     table = network.nodes if network else loaded
     assert isinstance(table, Table)
     findings.problems += table.lost_rows
-    if len(table) and table.columns and not network:
-        last = table.columns[0].cells[-1].as_py()
-        if fold(str(last)).strip(":") in _TOTALS:
-            findings.notes.append(
-                f"Row {table.rows[-1]} of {table.source} is a total, and is left out."
-            )
-            table = table.where(table.rows != table.rows[-1])
+    while (
+        not network
+        and len(table) > 1
+        and _is_footer([each.cells[-1].as_py() for each in table.columns])
+    ):
+        findings.notes.append(
+            f"Row {table.rows[-1]} of {table.source} is a total or a note, and is left out."
+        )
+        table = table.where(table.rows != table.rows[-1])
     if not len(table):
         findings.raise_problems()
         raise ValueError(f"{table.source} has no rows.")
     return table, network
+
+
+def _is_footer(row: list[Any]) -> bool:
+    cells = [fold(str(each)) if each is not None else "" for each in row]
+    first, *others = [each for each in cells if each] or [""]
+    is_note = not others and len(cells) > 3 and re.match(r"(source|note|notes):|\*", first)
+    has_gaps = len(others) + 1 < len(cells)
+    return bool(is_note or (_FOOTER if has_gaps else _TOTAL).fullmatch(first)) and not any(
+        each.isalpha() and each not in AMONG_NUMBERS for each in others
+    )
 
 
 def _find_header(rows: Rows, keys: set[str]) -> Start:

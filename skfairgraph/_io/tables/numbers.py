@@ -23,9 +23,10 @@ _OTHER = {".": ",", ",": "."}
 _STYLES = {mark: _NUMBER.replace("MARK", mark).replace("OTHER", _OTHER[mark]) for mark in _OTHER}
 # A mark that cannot be one for thousands.
 _DECIMAL = re.compile(r"(?:^|\s)[+-]?0?([.,])\d|\d{4}([.,])\d|([.,])(?:\d\d?|\d{4,})(?!\d)")
+_CURRENCY = r" ?([$€£¥₹]|^(eur|usd|gbp|chf)|(eur|usd|gbp|chf|kr)$) ?"
 _DECORATIONS = [
     (r"\s+", " "),
-    (r" ?[$€£¥₹] ?", ""),
+    (_CURRENCY, ""),
     (r" %", "%"),
     (r"^'(\d)", r"\1"),
     (r"^[−–](.)", r"-\1"),
@@ -60,7 +61,7 @@ def read_numbers(
     if readings is None:
         return None
     if len(readings.values) > 1 and readings.kind == "decimal":
-        readings.usual = _usual_mark(readings, delimiter)
+        _note_usual_mark(readings, delimiter)
     for mark in missing:
         with suppress(ValueError):  # -999 also stands for -999.0
             number = float(mark)
@@ -173,20 +174,22 @@ def _as_dates(
     return compare_styles(column, "date_order", by_order, is_given[codes])
 
 
-def _usual_mark(readings: Readings, delimiter: str | None) -> str | None:
-    """The point, for 1.234 as programs write it; None for 1,234, and for 45.000 beside 950."""
+def _note_usual_mark(readings: Readings, delimiter: str | None) -> None:
+    """The point, for 1.234 as programs write it. But not for 1,234, or 45.251 beside 950."""
     cells = readings.column.text
     doubtful = cells.filter(pa.array(readings.doubtful))
     if delimiter == ";" or pc.any(pc.match_substring(doubtful, ",")).as_py():
-        return None
-    is_round, has_whole = matches(doubtful, r".*00\D*"), matches(cells, r"\D*\d+\D*").any()
-    looks_grouped = is_round.all() or (has_whole and matches(doubtful, r".*0\D*").any())
-    return None if looks_grouped and delimiter != "," else "."
+        return
+    is_money = pc.any(pc.match_substring_regex(doubtful, _CURRENCY, ignore_case=True)).as_py()
+    is_round, has_whole = matches(doubtful, r".*00\D*").all(), matches(cells, r"\D*\d+\D*").any()
+    is_by_a_program = delimiter in (",", " ")
+    readings.usual = "."
+    readings.looks_grouped = bool(is_money or ((is_round or has_whole) and not is_by_a_program))
 
 
 def looks_like_codes(column: Column) -> bool:
     """Whether digits are a code, such as a postcode: by the name, or by zeros that fill a width."""
-    if re.fullmatch(r"(.*[ _])?(zip|post(al)?)[ _]?code|zip|plz", fold(column.name)):
+    if re.search(r"((zip|post(al)?)[ _]?code|(^|[ _])(zip5?|plz))$", fold(column.name)):
         return True
     if not column.is_text or not pc.any(pc.starts_with(column.cells, "0")).as_py():
         return False

@@ -1,6 +1,6 @@
 """A table of nodes as labels, groups and the values of its features."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.stats import binom
@@ -10,16 +10,25 @@ from ..._utils.arguments import argument
 from ..._utils.text import listed, quoted
 from .empties import marks_in
 from .encoder import ColumnEncoder
-from .features import Kinds, as_numbers, fit_levels, fit_numbers, read_known_levels, usual_min_count
+from .features import (
+    Kinds,
+    as_numbers,
+    check_same_kind,
+    fit_levels,
+    fit_numbers,
+    read_known_levels,
+    usual_min_count,
+)
 from .findings import Findings
 from .ids import looks_like_ids
+from .labels import read_labels
 from .leaks import describe_leaks
 from .numbers import read_numbers
-from .roles import read_group_columns, read_label_column, without_stray_classes
-from .styles import Memory, Readings, settle_styles
+from .roles import read_group_columns
+from .styles import Memory, Readings, settle_styles, without_decimal_marks
 from .table import Column, Table
-from .words import level_key
 
+_MOSTLY = 0.5  # a model has learned to do without a column that was so empty
 _BLANK = 0.9  # a column that is this empty has gone missing, whatever its few cells hold
 _NOTABLE_RISE = 0.25  # in the share of empty cells, beyond which a new table gets a note
 # A few rows may all lack a value by chance. They are refused if that chance is below _UNLIKELY,
@@ -70,23 +79,30 @@ class PeopleReader:
             with findings.collecting():
                 table.find(column.name)  # refuses a repeated name
                 readings[column] = as_numbers(column, table, recipe, kinds)
-        numbers, recipe.styles = self._numbers([each for each in readings.values() if each], [])
+        to_settle = {**readings, **self._number_readings(list(recipe.cuts))}
+        numbers, recipe.styles = self._settle([each for each in to_settle.values() if each])
+        recipe.delimiter = table.delimiter
 
         people = People(groups=self._groups(numbers, is_new=False))
-        with findings.collecting():
-            people.labels = self._first_labels()
+        n_labels = sum(each.is_filled.sum() for each in table.named(recipe.label or ""))
+        people.labels = self._labels(
+            keep_strays=(stated.min_count or usual_min_count(n_labels)) == 1
+        )
         for column, reading in readings.items():
             if reading is None:
                 fitted = fit_levels(column, table, recipe, kinds, findings)
             else:
                 fitted = (
-                    fit_numbers(reading, numbers[column], findings) if column in numbers else None
+                    fit_numbers(reading, numbers[column], kinds, findings)
+                    if column in numbers
+                    else None
                 )
             if fitted is not None:
                 recipe.columns.append(fitted[0])
                 people.values.append(fitted[1])
         self._check_roles(people)
         if people.labels is not None:
+            recipe.classes = list(map(str, people.labels.names))
             findings.notes += describe_leaks(recipe, people.values, people.labels)
         return people
 
@@ -94,23 +110,22 @@ class PeopleReader:
         """Read a table as the recipe says; more leniently if it ``is_new`` to a fitted model."""
         table, recipe, findings = self.table, self.recipe, self.findings
         present = [each for each in recipe.columns if table.has(each["name"])]
-        numbers, _ = self._numbers([], [each["name"] for each in present if "levels" not in each])
+        names = [each["name"] for each in present if "levels" not in each]
+        readings = self._number_readings([*names, *recipe.cuts])
+        numbers, _ = self._settle(list(readings.values()))
         people = People(groups=self._groups(numbers, is_new=is_new))
-        with findings.collecting():
-            if recipe.label is not None and table.has(recipe.label):
-                people.labels = read_label_column(table, recipe.label, recipe, findings)
-            if people.labels is not None and recipe.classes is not None:
-                people.labels = without_stray_classes(
-                    people.labels, table, recipe.classes, findings
-                )
+        people.labels = self._labels(keep_strays=recipe.classes is None)
 
-        marks, values = marks_in(table, recipe.missing), {}
+        # What meant empty in a first text file still does, in whatever form it comes now.
+        as_first = replace(table, has_nulls=table.has_nulls and recipe.delimiter is None)
+        marks, values = marks_in(as_first, recipe.missing), {}
         for at, described in enumerate(present):
             with findings.collecting():
                 column = table.find(described["name"])
                 if "levels" in described:
                     values[at] = read_known_levels(column, described, marks, findings)
                 elif column in numbers:
+                    check_same_kind(readings[column], numbers[column], described)
                     values[at] = numbers[column]
         self._check_blanks([(present[at], each) for at, each in values.items()])
         people.values = list(values.values())
@@ -135,19 +150,23 @@ class PeopleReader:
                 features.append(column)
         return features
 
-    def _numbers(
-        self, readings: list[Readings], names: list[str]
-    ) -> tuple[dict[Column, np.ndarray], Memory]:
-        """The numbers of these readings, of the named columns, and of those that are cut."""
-        table, recipe = self.table, self.recipe
-        wanted, done = self._found([*names, *recipe.cuts]), {each.column for each in readings}
-        for column in table.columns:
+    def _number_readings(self, names: list[str]) -> dict[Column, Readings]:
+        """Of columns that must hold numbers."""
+        table, wanted, readings = self.table, self._found(names), {}
+        for column in filter(wanted.__contains__, table.columns):
             with self.findings.collecting():
-                if column in wanted and column not in done:
-                    missing = recipe.missing or ()
-                    reading = read_numbers(column, table.delimiter, missing, required=True)
-                    readings += filter(None, [reading])
-        return settle_styles(readings, self.stated.styles, recipe.styles, self.findings)
+                missing = self.recipe.missing or ()
+                if reading := read_numbers(column, table.delimiter, missing, required=True):
+                    readings[column] = reading
+        return readings
+
+    def _settle(self, readings: list[Readings]) -> tuple[dict[Column, np.ndarray], Memory]:
+        recipe, memory = self.recipe, self.recipe.styles
+        delimiters = {self.table.delimiter, recipe.delimiter} - {None}
+        if ";" in delimiters and len(delimiters) > 1:
+            memory = without_decimal_marks(memory, readings)
+        cautious = not recipe.is_before_format_4
+        return settle_styles(readings, self.stated.styles, memory, self.findings, cautious=cautious)
 
     def _groups(self, numbers: dict[Column, np.ndarray], *, is_new: bool) -> Categories | None:
         table, recipe = self.table, self.recipe
@@ -156,18 +175,14 @@ class PeopleReader:
                 return read_group_columns(table, recipe, numbers, self.findings, is_new=is_new)
         return None
 
-    def _first_labels(self) -> Categories | None:
+    def _labels(self, *, keep_strays: bool) -> Categories | None:
         table, recipe = self.table, self.recipe
-        if recipe.label is None or not table.has(recipe.label):
-            return None
-        labels = read_label_column(table, recipe.label, recipe, self.findings)
-        if (self.stated.min_count or usual_min_count(labels.known.sum())) > 1:
-            kept = without_stray_classes(labels, table, [], self.findings)
-            for stray in set(labels.names) - set(kept.names):  # it may be a remark on a person
-                recipe.spellings[recipe.label].pop(level_key(str(stray)), None)
-            labels = kept
-        recipe.classes = list(map(str, labels.names))
-        return labels
+        with self.findings.collecting():
+            if recipe.label is not None and table.has(recipe.label):
+                return read_labels(
+                    table, recipe.label, recipe, self.findings, keep_strays=keep_strays
+                )
+        return None
 
     def _check_roles(self, people: People) -> None:
         recipe, problems = self.recipe, []
@@ -195,7 +210,7 @@ class PeopleReader:
                 continue
             if binom.sf(n_empty - 1, n_rows, max(usual, _ANY_CELL)) < _UNLIKELY:
                 # Earlier formats do not say how empty a column was, so they refuse none.
-                is_refused = is_blank and described["empty"] is not None
+                is_refused = is_blank and described["empty"] is not None and usual < _MOSTLY
                 is_refused &= not self.stated.allow_empty
                 (blank if is_refused else emptier).append(quoted(described["name"]))
         if blank:

@@ -1,4 +1,4 @@
-"""The label column and the sensitive columns."""
+"""The sensitive columns, and what the label column shares with them."""
 
 import re
 from itertools import pairwise
@@ -15,7 +15,6 @@ from ..._graph.categories import (
     read_groups,
 )
 from ..._utils.arguments import argument
-from ..._utils.text import listed, quoted
 from .empties import MARKS, could_be_a_place, marks_in
 from .encoder import ColumnEncoder
 from .findings import Findings
@@ -24,56 +23,7 @@ from .styles import settle_styles
 from .table import Column, Table, fold
 from .words import Levels, read_levels
 
-MAX_CLASSES = 100  # a column with more values is a measurement or an id
-MIN_LABELS_A_CLASS = 4  # so that held-out rows and training rows both get some
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?")
-
-
-def read_label_column(
-    table: Table, name: str, recipe: ColumnEncoder, findings: Findings
-) -> Categories:
-    """The labels, or the predictions of them, in the column ``name``."""
-    column, role = table.find(name), recipe.label or name
-    labels = read_categories(_read_values(table, column, role, recipe, findings), role)
-    marks = {fold(each).removesuffix(".0") for each in recipe.unlabelled or []}
-    labels = _only(labels, np.array([fold(str(each)) not in marks for each in labels.names], bool))
-    classes = labels.names
-    if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and (classes % 1).any()):
-        raise ValueError(
-            f"{table.source}: the column {column.title} has {len(classes):,} different "
-            f"values, and looks like a measurement. The limit is {MAX_CLASSES} classes."
-        )
-    if not has_ambiguous_minus_one(classes):
-        return labels
-    if recipe.unlabelled is None:
-        column.fail(
-            labels.codes == 0,
-            f"stands beside other classes, which is ambiguous. If it means unlabelled, pass "
-            f"{argument('unlabelled', -1)}. If it is a class, pass {argument('unlabelled', '')}.",
-        )
-    return read_categories(Categories(labels.codes, classes.astype(str)).values(), role)
-
-
-def _only(labels: Categories, is_class: np.ndarray) -> Categories:
-    codes = np.append(np.where(is_class, is_class.cumsum() - 1, -1), -1)[labels.codes]
-    return Categories(codes, labels.names[is_class])
-
-
-def without_stray_classes(
-    labels: Categories, table: Table, known: list[str], findings: Findings
-) -> Categories:
-    """Rows of a class too small to learn or measure become unlabelled, unless it is known."""
-    is_class = (labels.sizes >= MIN_LABELS_A_CLASS) | np.isin(labels.names.astype(str), known)
-    if is_class.all() or max(is_class.sum(), len(known)) < 2:
-        return labels
-    kept = _only(labels, is_class)
-    names = listed([quoted(str(each)) for each in labels.names[~is_class]])
-    rows = listed([str(each) for each in table.rows[labels.known & ~kept.known]])
-    findings.notes.append(
-        f"Row {rows} of {table.source} is set aside as unlabelled: a class needs "
-        f"{MIN_LABELS_A_CLASS} rows, and {names} has fewer."
-    )
-    return kept
 
 
 def read_groups_as_text(recipe: ColumnEncoder, names: list[str]) -> None:
@@ -121,7 +71,7 @@ def read_group_columns(
 def _read_group_values(
     table: Table, column: Column, name: str, recipe: ColumnEncoder, findings: Findings, is_new: bool
 ) -> Any:
-    values = _read_values(table, column, name, recipe, findings)
+    values = read_values(table, column, name, recipe, findings)
     groups = read_categories(values, name).names
     if groups.dtype.kind in "if" and len(groups) > MAX_NUMERIC_GROUPS:
         cut = argument("sensitive", f"{name}:{np.nanmedian(values.astype(float)):g}")
@@ -129,6 +79,11 @@ def _read_group_values(
             f"{table.source}: the sensitive column {name!r} looks continuous: it has "
             f"{len(groups):,} distinct numbers. Cut it into groups, as with {cut}; if each number "
             f"is a group, pass {argument('categorical', name)}."
+        )
+    if not is_new and len(groups) > max(MAX_NUMERIC_GROUPS, len(column) / 2):
+        raise ValueError(
+            f"{table.source}: the sensitive column {name!r} has {len(groups):,} groups in "
+            f"{len(column):,} rows, which leaves too few rows in each. Merge them into fewer."
         )
     if not has_ambiguous_minus_one(groups):
         return values
@@ -150,7 +105,7 @@ def _cut(numbers: np.ndarray, name: str, cuts: list[float]) -> np.ndarray:
     return names[np.where(np.isnan(numbers), -1, np.digitize(numbers, cuts))]
 
 
-def _read_values(
+def read_values(
     table: Table, column: Column, role: str, recipe: ColumnEncoder, findings: Findings
 ) -> np.ndarray:
     """Labels or groups: numbers if all are, and else text; NaN or None where a cell is empty.
@@ -168,7 +123,7 @@ def _read_values(
         readings = read_numbers(column, table.delimiter, recipe.missing or (), required=True)
         assert readings is not None
         own = Findings()
-        settled, _ = settle_styles([readings], {}, recipe.styles, own)
+        settled, _ = settle_styles([readings], {}, recipe.styles, own, cautious=False)
         own.raise_problems()
         return as_whole(settled[column])
     names = [

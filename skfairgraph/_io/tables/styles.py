@@ -29,6 +29,7 @@ class Readings:
     misfits: dict[str, np.ndarray] = field(default_factory=dict)  # the cells that rule one out
     doubtful: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # cells read two ways
     usual: str | None = None  # the style to take where nothing tells
+    looks_grouped: bool = False  # the usual decimal point may well be a thousands mark
 
     @property
     def evident(self) -> str:
@@ -54,7 +55,12 @@ def compare_styles(
 
 
 def settle_styles(
-    columns: list[Readings], stated: dict[str, str | None], memory: Memory, findings: Findings
+    columns: list[Readings],
+    stated: dict[str, str | None],
+    memory: Memory,
+    findings: Findings,
+    *,
+    cautious: bool = True,
 ) -> tuple[dict[Column, np.ndarray], Memory]:
     """Each column's numbers, and what to remember so that the next table is read alike.
 
@@ -76,11 +82,20 @@ def settle_styles(
         for each in alike:
             with findings.collecting():
                 expected = common if has_changed else before[each] or common
-                style = _choose(each, stated.get(kind), before[each], expected)
+                usual = None if cautious and each.looks_grouped else each.usual
+                style = _choose(each, stated.get(kind), before[each], expected or usual)
                 numbers[each.column] = each.values[style]
                 if style not in ("", common):
                     learned[kind][each.column.name] = style
     return numbers, learned
+
+
+def without_decimal_marks(memory: Memory, columns: list[Readings]) -> Memory:
+    """For a file from another locale, in which 1.234 may mean something else than it did."""
+    marks = memory.get("decimal", {})
+    for each in columns:
+        each.looks_grouped |= marks.get(each.column.name, marks.get("")) == ","
+    return {**memory, "decimal": {}}
 
 
 def _choose(
@@ -98,11 +113,10 @@ def _choose(
         ):
             _refuse(readings, before, "the first table had")
         return readings.evident
-    style = expected or readings.usual
-    if style not in readings.values:
+    if expected not in readings.values:
         choices = " or ".join(argument(readings.kind, each) for each in readings.values)
         readings.column.fail(readings.doubtful, f"{_DOUBTS[readings.kind]}. Pass {choices}.")
-    return style
+    return expected
 
 
 def _refuse(readings: Readings, style: str, origin: str) -> NoReturn:
