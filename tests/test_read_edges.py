@@ -381,6 +381,7 @@ LOG = {
     "age": RNG.integers(18, 80, 900),
     "count": RNG.integers(1, 5, 900),
     "stamp": 1_600_000_000 + RNG.permutation(900),
+    "ref": np.arange(900) * 3 // 2,
     "channel": RNG.choice(["#general", "direct"], 900),
 }
 
@@ -424,6 +425,7 @@ def test_logs_whose_ends_are_plain(log, columns, header):
         ("day p q", False, MANY),
         ("p count q", False, MANY),
         ("stamp p q", False, None),
+        ("ref p q", False, None),
     ],
 )
 def test_logs_whose_ends_are_in_doubt(log, columns, header, nodes):
@@ -453,6 +455,9 @@ def test_a_graph_files_own_numbers_do_not_stand_in_for_an_unknown_id(tmp_path):
     nx.write_gml(nx.path_graph([7, 8, 999]), tmp_path / "g.gml")
     with pytest.raises(ValueError, match="'999' is not an id"):
         read_graph(MANY, tmp_path / "g.gml", id="id", **ROLES)
+    nx.write_gml(nx.path_graph([997, 998]), tmp_path / "g.gml")
+    with pytest.raises(ValueError, match="'997' is not an id"):
+        read_graph(MANY, tmp_path / "g.gml", id="id", **ROLES)
     network = nx.Graph([(0, 1)])
     network.add_nodes_from([(0, {"key": 2}), (1, {"key": 0}), (2, {"key": 1})])
     table = MANY.rename(columns={"id": "key"})
@@ -471,6 +476,7 @@ def test_names_with_spaces(tmp_path, write):
     [
         ("Ann Lee Bo {}\n", "If ids hold spaces"),
         ("source,target\n1,2\n2,NULL\n", "seems to mean an empty cell"),
+        ("a;b;c\nb;c;d\n", "layout='neighbours'"),
         ("boss,clerk,from,to\nAnn,Bo,2001,2004\n", "could be the ends"),
         ('*Vertices 2\n1 "a"\n2 "b"\n*Edgeslist\n1 2 2\n', r"either \*Arcs or \*Edges"),
         ('*Vertices 2\n1 "a"\n2 "a"\n*Edges\n1 2\n', "have one name"),

@@ -50,6 +50,7 @@ class _Profile:
 
     holds_ids: bool
     values: set[str]
+    is_unique: bool
     counts_rows: bool  # as an edge's own number does
 
     @classmethod
@@ -58,8 +59,11 @@ class _Profile:
         cells = column.take(np.arange(0, len(column), step)).text.to_pylist()
         numbers = [int(each) for each in cells if each.isdecimal() and len(each) < 19]
         is_run = len(numbers) == len(cells) >= _LONG_RUN and (np.diff(numbers) == step).all()
-        is_called_so = _OWN_NUMBER.fullmatch(fold(column.name)) and len({*cells}) == len(cells)
-        return cls(nodes.has(cells).mean() > 0.5, set(cells), bool(is_run or is_called_so))
+        is_unique = len({*cells}) == len(cells)
+        is_called_so = _OWN_NUMBER.fullmatch(fold(column.name)) and is_unique
+        return cls(
+            nodes.has(cells).mean() > 0.5, set(cells), is_unique, bool(is_run or is_called_so)
+        )
 
 
 def find_ends(table: Table, usable: list[Column], nodes: NodeIds) -> list[Column]:
@@ -75,7 +79,8 @@ def find_ends(table: Table, usable: list[Column], nodes: NodeIds) -> list[Column
     }
     if len(usable) == 2:
         return list(next(iter(pairs), usable))
-    if not (has_header(table) or could_be_a_list(table)):
+    n_named = sum(not each.is_unnamed and not is_stand_in(each.name) for each in usable)
+    if not could_be_a_list(table) and 2 * n_named < len(usable):
         _ask(table, usable)
 
     profiles = {each: _Profile.of(each, nodes) for each in usable}
@@ -98,7 +103,10 @@ def find_ends(table: Table, usable: list[Column], nodes: NodeIds) -> list[Column
 
     # By convention the ends come first, unless something speaks for another column.
     first, second = (profiles[each] for each in first_two)
-    is_open = has_header(table) or nodes.are_text or first.counts_rows
+    is_key = first.counts_rows or (
+        first.is_unique and not second.is_unique and len(table) >= _LONG_RUN
+    )
+    is_open = has_header(table) or nodes.are_text or is_key
     is_contested = any(
         (is_open and each in varied) or _pairs_better(profiles[each], first, second)
         for each in with_ids[2:]
@@ -115,7 +123,10 @@ def _pairs_better(rival: _Profile, first: _Profile, second: _Profile) -> bool:
         fewer, more = sorted(len(each.values) for each in pair)
         return fewer / more
 
-    n_shared = max(len(rival.values & each.values) for each in (first, second))
+    shared = max((rival.values & each.values for each in (first, second)), key=len)
+    n_shared = len(shared)
+    if any(each[:1].isalpha() for each in shared):  # a name is no weight
+        return True
     if first.values.isdisjoint(second.values) and n_shared >= _SOME_SHARED:
         return True
     is_alike = any(likeness(rival, each) > _ALIKE for each in (first, second))
@@ -126,7 +137,7 @@ def _ask(table: Table, candidates: list[Column]) -> NoReturn:
     advice = f"Name them with {argument('source')} and {argument('target')}."
     if not has_header(table) and len(table) == 2:
         advice += " If the two rows are the ends, save the file transposed."
-    elif not has_header(table):
+    if not has_header(table):
         how = argument("layout", "neighbours")
         advice += f" If each row is a node and its neighbours, pass {how}."
     raise ValueError(

@@ -104,6 +104,12 @@ class StartFinder:
             return 0, None, 0
         width, n_alike = Counter(len(rows[at]) for at in filled).most_common(1)[0]
         first, *below = [at for at in filled if len(rows[at]) == width]
+        if (
+            first != filled[0]
+            and has_known_name(rows[filled[0]])
+            and len(rows[filled[0]]) == width - 1
+        ):
+            return n_alike, filled[0], first  # R has no name for the column of its row numbers
         others = {cell for at in below for cell in rows[at]}
         shapes = set(map(_shape, others))
         is_alike = any(_is_number(cell) or cell in others for cell in rows[first][:2] if cell)

@@ -204,7 +204,8 @@ class EdgeReader:
         names = [each for each in (self.recipe.id, "label", "name") if each]
         attributes = [each for name in names for each in nodes.named(name) if each is not first]
         # Not the best match: an unknown id must not make 0, 1, 2, … look like the real ids.
-        for column in [*attributes, first, network.keys]:
+        are_alike = as_ids(first).type == known.type
+        for column in [*attributes, first, *[network.keys] * (not are_alike)]:
             is_key = column.is_filled.all() and len(column.distinct[1]) == len(column)
             if is_key and 2 * (positions(as_ids(column), known) >= 0).sum() >= len(column):
                 return column
