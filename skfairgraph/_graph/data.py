@@ -160,9 +160,9 @@ class GraphData:
         """These rows for a scikit-learn estimator: a copy, with its names and its text."""
         if self.text is not None:
             return self.text.beside(self.X, rows, self.feature_names)
-        X = self.X[rows].copy() if isinstance(rows, slice) else self.X[rows]
-        is_named = self.feature_names is not None and not sparse.issparse(X)
-        return pd.DataFrame(X, columns=self.feature_names, copy=False) if is_named else X
+        if self.feature_names is None or sparse.issparse(self.X):
+            return self.X[rows].copy()
+        return pd.DataFrame(self.X[rows], columns=self.feature_names, copy=True)
 
     def with_features(self, X: Any, names: Any = None) -> "GraphData":
         """The same graph with other features, which are checked as in ``Graph``.
