@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._compose.wrapped import estimators_within
-from .._io.tables.numbers import TRUTH
+from .._io.tables.numbers import TRUTH_OR_DIGIT
 from .._io.tables.table import fold
 from ..datasets import read_graph
 
@@ -62,9 +62,7 @@ def positive_label(labels: Any, given: str | None) -> Any:
         return by_text[fold(given)]
     if len(by_text) > 2:
         return None
-    meanings = {
-        {**TRUTH, "1": 1, "0": 0, "-1": 0}.get(text): each for text, each in by_text.items()
-    }
+    meanings = {{**TRUTH_OR_DIGIT, "-1": 0}.get(text): each for text, each in by_text.items()}
     if set(meanings) != {0, 1}:
         raise ValueError(
             f"Which of the labels {list(by_text.values())} is the outcome that the gaps are about? "

@@ -76,7 +76,7 @@ class Reading:
             rows, links = None, rows
         elif rows is None and isinstance(links, Network):
             rows, links = links, None
-        wanted = [*recipe.roles(), *(each["name"] for each in recipe.columns)]
+        wanted = [*recipe.roles(), *recipe.column_names()]
         if rows is None:
             if recipe.columns or (wanted and not self.is_new):
                 raise ValueError(f"The column {wanted[-1]!r} needs a table of nodes. Pass one.")
@@ -95,7 +95,7 @@ class Reading:
         recipe, stated = self.recipe, self.table_choices
         reader = PeopleReader(table, recipe, stated, self.findings)
         if self.is_new:
-            needed = [*filter(None, [recipe.id]), *(each["name"] for each in recipe.columns)]
+            needed = [*filter(None, [recipe.id]), *recipe.column_names()]
             check_columns(table, needed, self.findings)
             return reader.read()
         take_cuts_from_names(recipe, table)

@@ -33,8 +33,9 @@ def summarise(
 
 
 def _encoding(table: Table | None) -> str:
-    is_unicode = table is None or table.encoding.lower().startswith("utf")
-    return "" if table is None or is_unicode else f", read as {table.encoding}"
+    if table is None or table.encoding.lower().startswith("utf"):
+        return ""
+    return f", read as {table.encoding}"
 
 
 def _links(graph: Graph, edges: EdgeList | None, recipe: ColumnEncoder) -> str:
@@ -66,8 +67,7 @@ def _column(described: dict[str, Any]) -> str:
 
 
 def _left_out(table: Table, recipe: ColumnEncoder) -> str:
-    names = [*recipe.roles(), *(each["name"] for each in recipe.columns)]
-    used = {column for name in names for column in table.named(name)}
+    used = table.all_named([*recipe.roles(), *recipe.column_names()])
     return listed([each.title for each in table.columns if each not in used and each.name])
 
 

@@ -44,7 +44,7 @@ def choose_weights(
     table: Table, ends: list[Column], stated: EdgeChoices, recipe: ColumnEncoder, *, declared: bool
 ) -> Column | None:
     """``declared`` says that the file itself calls its third column a weight."""
-    expected = recipe.weight if stated.weight is None else stated.weight
+    expected = stated.expected_weight(recipe)
     if expected is False:
         return None
     weights = _known_weights(table, stated, recipe)

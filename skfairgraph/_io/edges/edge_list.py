@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..tables.encoder import ColumnEncoder
 from ..tables.styles import Memory
 
 LAYOUTS = ("list", "neighbours", "matrix")
@@ -24,6 +25,9 @@ class EdgeChoices:
     @property
     def stated_layout(self) -> str | None:
         return self.layout or ("list" if self.source else None)
+
+    def expected_weight(self, recipe: ColumnEncoder) -> str | int | None:
+        return recipe.weight if self.weight is None else self.weight
 
 
 @dataclass

@@ -24,9 +24,13 @@ _OWN_NUMBER = re.compile(r"((edge|link|row)[ _]?)?(id|no|number|index|key)")
 _YEAR_OR_DATE = r"(19|20)\d\d([-/].*)?|\d\d?[-/.]\d\d?[-/.]\d+|"
 
 
+def _has_name(column: Column) -> bool:
+    """The numbers that libraries give to columns are no names."""
+    return not column.is_unnamed and not is_stand_in(column.name)
+
+
 def has_header(table: Table) -> bool:
-    """The numbers that libraries give to columns are no header."""
-    return any(not each.is_unnamed and not is_stand_in(each.name) for each in table.columns)
+    return any(map(_has_name, table.columns))
 
 
 def usable_columns(table: Table) -> list[Column]:
@@ -79,7 +83,7 @@ def find_ends(table: Table, usable: list[Column], nodes: NodeIds) -> list[Column
     }
     if len(usable) == 2:
         return list(next(iter(pairs), usable))
-    n_named = sum(not each.is_unnamed and not is_stand_in(each.name) for each in usable)
+    n_named = sum(map(_has_name, usable))
     if not could_be_a_list(table) and 2 * n_named < len(usable):
         _ask(table, usable)
 

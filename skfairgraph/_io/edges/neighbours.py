@@ -27,7 +27,7 @@ def is_by_networkx(text: Text) -> bool:
 def looks_like_neighbours(rows: Rows, nodes: NodeIds) -> bool:
     """Whether rows without a header are ids alone, in more ways than a broken edge list has."""
     cells = [[cell for cell in row if cell] for row in rows if any(row)]
-    if any(row and not row[0] for row in rows if any(row)):  # the corner of a matrix
+    if any(not row[0] for row in rows if any(row)):  # the corner of a matrix
         return False
     widths = set(map(len, cells))
     if len(widths) < 2 or max(widths) < 3 or (widths <= _USUAL_WIDTHS and not nodes.are_text):

@@ -9,7 +9,9 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+
+from ..._graph.data import Links
+from ..._graph.operators import operator_rows
 
 _WIDTH = 32  # enough to tell some dozens of communities apart
 _DEPTHS = (4, 16)  # the steps after which small communities show, and large ones
@@ -22,9 +24,10 @@ POSITION_NAMES = (
 
 
 def positions_in_network(A: Any, ids: np.ndarray) -> np.ndarray:
+    """A needs at least one link."""
     A = A.maximum(A.T).astype(np.float64)
-    n_links, strengths = np.diff(A.indptr), np.asarray(A.sum(axis=1))
-    mean = sparse.diags_array(1 / np.where(strengths > 0, strengths, 1)) @ A
+    n_links = np.diff(A.indptr)
+    mean = operator_rows(Links(A, directed=False), "mean", np.arange(len(ids)))
     digests = b"".join(
         blake2b(str(each).encode(), digest_size=_WIDTH // 8).digest() for each in ids
     )
@@ -34,7 +37,7 @@ def positions_in_network(A: Any, ids: np.ndarray) -> np.ndarray:
         values = _OWN_SHARE * values + (1 - _OWN_SHARE) * (mean @ values)
         if step in _DEPTHS:
             # The median, because small components keep their extreme values.
-            linked = values[n_links > 0] if n_links.any() else values
+            linked = values[n_links > 0]
             centred = (values - np.median(linked, axis=0)) * (n_links > 0)[:, None]
             lengths = np.linalg.norm(centred, axis=1, keepdims=True)
             blocks.append(centred / np.maximum(lengths, 1e-9))

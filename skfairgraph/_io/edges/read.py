@@ -58,8 +58,7 @@ class EdgeReader:
 
     @property
     def _may_be_weighted(self) -> bool:
-        stated = self.stated.weight
-        return (self.recipe.weight if stated is None else stated) is not False
+        return self.stated.expected_weight(self.recipe) is not False
 
     @property
     def _styles(self) -> Memory:

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..tables.table import Column, Table, tidy
+from ..tables.table import MAX_EXACT, Column, Table, tidy
 
-_EXACT = 2**53  # a float holds every whole number up to here
 _DAY = pd.Timedelta(days=1)
 
 
@@ -68,7 +67,7 @@ def _mixed_cells(values: list[Any]) -> tuple[pa.Array, np.ndarray | None]:
     typed = np.array([_as_number(each) for each in values], dtype=float)
     is_number = ~np.isnan(typed)
     is_blank = np.array([isinstance(each, str) and not each for each in values], dtype=bool)
-    if is_number.any() and (is_number | is_blank).all() and np.nanmax(abs(typed)) < _EXACT:
+    if is_number.any() and (is_number | is_blank).all() and np.nanmax(abs(typed)) < MAX_EXACT:
         numbers = pa.array(typed, mask=is_blank)
         return numbers if (typed[is_number] % 1).any() else numbers.cast(pa.int64()), None
     texts = tidy(pa.array([cell_text(each) for each in values], pa.string()))
@@ -84,5 +83,5 @@ def _as_number(value: Any) -> float:
 
 def cell_text(value: Any) -> str:
     """A sheet holds every number as a float, and shows 12.0 as 12."""
-    is_whole = isinstance(value, float) and abs(value) < _EXACT and value.is_integer()
+    is_whole = isinstance(value, float) and abs(value) < MAX_EXACT and value.is_integer()
     return str(int(value) if is_whole else value).strip()

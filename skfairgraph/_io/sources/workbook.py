@@ -1,7 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
 import re
-from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile, is_zipfile
@@ -29,24 +28,17 @@ _WITHOUT_VALUE = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*(</f>)?(<v ?/>|<v
 _NOT_ZERO = re.compile(rb"</f><v>(?!0</v>)")
 
 
-@dataclass(frozen=True)
 class Workbook:
-    source: str
-    content: bytes
-    sheet: str | None
-    sheet_argument: str  # the one that names a sheet of this workbook
-
-    def __post_init__(self) -> None:
-        self._open()  # refuses a damaged file
-
-    def _open(self) -> CalamineWorkbook:
-        return CalamineWorkbook.from_filelike(BytesIO(self.content))
+    def __init__(self, source: str, content: bytes, sheet: str | None, sheet_argument: str) -> None:
+        """``sheet_argument`` is the one that names a sheet of this workbook."""
+        self.source, self.content = source, content
+        self.sheet, self.sheet_argument = sheet, sheet_argument
+        self.book = CalamineWorkbook.from_filelike(BytesIO(content))
 
     def table(self, locate: Locate, *, comments: bool = False) -> Table:
         """The visible sheet that fits best. ``comments`` skips the rows that begin with "# "."""
-        book = self._open()
         try:
-            grids = {name: _grid(book, name, comments) for name in self._sheets(book)}
+            grids = {name: _grid(self.book, name, comments) for name in self._sheets()}
         except CalamineError as error:
             raise ValueError(
                 f"{self.source} cannot be read as Excel: {error}. Clear any stray cells far from "
@@ -73,7 +65,8 @@ class Workbook:
             columns[-1].uncalculated = uncalculated[:, at]
         return Table(self.source, columns, rows).without_filler()
 
-    def _sheets(self, book: CalamineWorkbook) -> list[str]:
+    def _sheets(self) -> list[str]:
+        book = self.book
         if self.sheet is None:
             wanted = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
             names = [

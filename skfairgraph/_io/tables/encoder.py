@@ -84,6 +84,10 @@ class ColumnEncoder:
         """The names of the label, sensitive and id columns."""
         return [each for each in [self.label, *self.sensitive, self.id] if each is not None]
 
+    def column_names(self) -> list[str]:
+        """The names of the table's columns that X is made from."""
+        return [each["name"] for each in self.columns]
+
     def feature_names(self) -> list[str]:
         """The names of the columns of X."""
         if not self.columns:

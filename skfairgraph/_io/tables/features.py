@@ -94,7 +94,7 @@ def fit_levels(
     elif is_asked_for or len(texts) <= max(10 * MAX_LEVELS, len(column) / 2):  # else too slow
         levels = read_levels(column)
         is_given = _which_are_given(column, levels, table, recipe)
-        is_kept = is_given & _which_are_kept(levels, is_given, kinds.min_count, is_asked_for)
+        is_kept = _which_are_kept(levels, is_given, kinds.min_count, is_asked_for)
         if is_kept.any():
             return _as_indicators(column, levels, is_given, is_kept)
         reason = reason if is_given.any() else "is empty"

@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._utils.arguments import argument
-from .table import Column, Table, as_mask, matches
+from .table import MAX_EXACT, Column, Table, as_mask, matches
 
 _FLOAT = r"[+-]?\d{1,30}([.,]0*|[.,]\d+[eE]\+?\d\d?|[eE]\+\d\d?)"
 _ROUNDED = r"\d[.,]\d+[eE]\+?(1[6-9]|[2-9]\d)|9[.,]\d+[eE]\+?15|\d{16,}\.0"
 _ID_NAME = re.compile(r"(?i:(^|[ _:.])id(\(.*\))?)$|[a-z]I[Dd]$")
 _CODE_NAME = re.compile(r"(?i:(^|[ _])(number|no|nr|ssn|iban|mobile)|phone)\.?$|[a-z](Number|No)$")
-_EXACT = 2**53  # a float holds every integer up to here
 _TABLE_SIZE = 16  # ids up to this many times their number are looked up in an array
 
 
@@ -23,7 +22,7 @@ def canonical(text: str) -> str:
     """12 for "12.0" and "1.2e+01", as some programs write whole numbers; else the text."""
     if re.fullmatch(_FLOAT, text):
         number = Decimal(text.replace(",", "."))
-        if number == number.to_integral_value() and abs(number) < _EXACT:
+        if number == number.to_integral_value() and abs(number) < MAX_EXACT:
             return str(int(number))
     return text
 
@@ -76,7 +75,7 @@ def looks_like_ids(column: Column) -> bool:
 
 def check_row_numbers(table: Table, settled: list[str]) -> None:
     """Edges are about to be read as row numbers. Refuse if they could mean a column of ids."""
-    others = {column for name in settled for column in table.named(name)}
+    others = table.all_named(settled)
     for column in table.columns:
         if column in others or not looks_like_ids(column):
             continue

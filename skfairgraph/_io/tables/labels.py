@@ -10,14 +10,13 @@ from ..._utils.arguments import argument
 from ..._utils.text import listed, quoted
 from .encoder import ColumnEncoder
 from .findings import Findings
-from .numbers import TRUTH
+from .numbers import TRUTH_OR_DIGIT
 from .roles import read_values
 from .table import Table, fold
 from .words import level_key
 
 MAX_CLASSES = 100  # a column with more values is a measurement or an id
 MIN_LABELS_A_CLASS = 4  # so that held-out rows and training rows both get some
-_MEANINGS = {**TRUTH, "1": 1, "0": 0}
 
 
 def read_labels(
@@ -48,21 +47,22 @@ def _is_count(text: str) -> bool:
 
 def _in_one_spelling(labels: Categories, classes: list[str] | None) -> Categories:
     """Yes, Y, True and 1 are one class, under the name that is known or else the commonest."""
-    own = [str(labels.names[at]) for at in np.argsort(-labels.sizes, kind="stable")]
-    if classes is not None and not all(level_key(each) in _MEANINGS for each in classes):
+    if classes is not None and not all(level_key(each) in TRUTH_OR_DIGIT for each in classes):
         return labels
+    own = list(map(str, labels.names))
+    other_sizes = labels.sizes[[level_key(each) not in TRUTH_OR_DIGIT for each in own]]
+    if (other_sizes >= MIN_LABELS_A_CLASS).any():  # beside 2 or "maybe", N and 0 may differ
+        return labels
+
+    def meaning(name: str) -> int | str:
+        return TRUTH_OR_DIGIT.get(level_key(name), name)
+
+    commonest_first = [own[at] for at in np.argsort(-labels.sizes, kind="stable")]
     names: dict[int | str, str] = {}
-    for each in [*(classes or []), *own]:
-        names.setdefault(_MEANINGS.get(level_key(each), each), each)
-    # Among other classes, such as 2 or "maybe", N and 0 may differ.
-    other_sizes = labels.sizes[[level_key(str(each)) not in _MEANINGS for each in labels.names]]
-    renamed = [names[_MEANINGS.get(level_key(str(each)), str(each))] for each in labels.names]
-    is_same = renamed == list(map(str, labels.names))
-    return (
-        labels
-        if is_same or (other_sizes >= MIN_LABELS_A_CLASS).any()
-        else _renamed(labels, renamed)
-    )
+    for each in [*(classes or []), *commonest_first]:
+        names.setdefault(meaning(each), each)
+    renamed = [names[meaning(each)] for each in own]
+    return labels if renamed == own else _renamed(labels, renamed)
 
 
 def _renamed(labels: Categories, names: list[Any]) -> Categories:

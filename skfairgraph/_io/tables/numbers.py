@@ -15,6 +15,7 @@ from .styles import Readings, compare_styles
 from .table import Column, as_mask, fold, matches
 
 TRUTH = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
+TRUTH_OR_DIGIT = {**TRUTH, "1": 1, "0": 0}
 
 _NUMBER = (
     r"[+-]?(?:(?:[1-9]\d{0,2}(?:[OTHER '’]\d{3})+|\d+)(?:[MARK]\d*)?|[MARK]\d+)(?:e[+-]?\d+)?%?"
@@ -74,13 +75,18 @@ def read_numbers(
     return readings
 
 
+def _evident_mark(cells: pa.Array) -> str:
+    """The decimal mark that the first cells show, or else the empty string."""
+    found = _DECIMAL.search(" ".join(each[:40] for each in cells[:_HEAD].to_pylist()))
+    return found[found.lastindex or 0] if found else ""
+
+
 def _read_plain(column: Column) -> Readings | None:
     """The quick way, for numbers as a program writes them."""
     cells = column.cells
     if column.typed is not None:
         return None
-    found = _DECIMAL.search(" ".join(each[:40] for each in cells[:_HEAD].to_pylist()))
-    mark = found[found.lastindex or 0] if found else ""
+    mark = _evident_mark(cells)
     if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
     if mark == ",":
@@ -102,10 +108,8 @@ def _read_typed(column: Column, missing: set[str], required: bool, advice: str) 
     codes, texts = column.distinct
     texts = pc.utf8_lower(texts if pc.all(pc.string_is_ascii(texts)).as_py() else _normal(texts))
     is_given = ~_is_in(texts, AMONG_NUMBERS | missing)
-    if _is_in(texts, {*TRUTH, "0", "1", *MARKS, *missing}).all():
-        truth = np.array(
-            [{**TRUTH, "0": 0, "1": 1}.get(each, np.nan) for each in texts.to_pylist()]
-        )
+    if _is_in(texts, {*TRUTH_OR_DIGIT, *MARKS, *missing}).all():
+        truth = np.array([TRUTH_OR_DIGIT.get(each, np.nan) for each in texts.to_pylist()])
         return Readings(column, "decimal", {"": truth[codes]})
 
     counts = np.bincount(codes, minlength=len(texts)) * is_given
@@ -193,7 +197,7 @@ def looks_like_codes(column: Column) -> bool:
         return True
     if not column.is_text or not pc.any(pc.starts_with(column.cells, "0")).as_py():
         return False
-    if _DECIMAL.search(" ".join(each[:40] for each in column.cells[:_HEAD].to_pylist())):
+    if _evident_mark(column.cells):
         return False
     cells = column.cells
     padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0")))

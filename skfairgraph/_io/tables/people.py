@@ -72,7 +72,11 @@ class PeopleReader:
         """Read the first table, and write what was decided into the recipe."""
         table, recipe, stated, findings = self.table, self.recipe, self.stated, self.findings
         min_count = stated.min_count or usual_min_count(len(table))
-        kinds = Kinds(self._found(stated.categorical), self._found(stated.numeric), min_count)
+        kinds = Kinds(
+            self.table.all_named(stated.categorical),
+            self.table.all_named(stated.numeric),
+            min_count,
+        )
         features = self._feature_columns()
         readings: dict[Column, Readings | None] = {}
         for column in features:
@@ -91,12 +95,10 @@ class PeopleReader:
         for column, reading in readings.items():
             if reading is None:
                 fitted = fit_levels(column, table, recipe, kinds, findings)
+            elif column in numbers:
+                fitted = fit_numbers(reading, numbers[column], kinds, findings)
             else:
-                fitted = (
-                    fit_numbers(reading, numbers[column], kinds, findings)
-                    if column in numbers
-                    else None
-                )
+                continue  # its style is in doubt, which is among the problems
             if fitted is not None:
                 recipe.columns.append(fitted[0])
                 people.values.append(fitted[1])
@@ -131,14 +133,13 @@ class PeopleReader:
         people.values = list(values.values())
         return people
 
-    def _found(self, names: list[str]) -> set[Column]:
-        return {column for name in names for column in self.table.named(name)}
-
     def _feature_columns(self) -> list[Column]:
         recipe, stated, notes = self.recipe, self.stated, self.findings.notes
         hidden = [] if stated.include_sensitive else recipe.sensitive
-        others = self._found([*stated.drop, *hidden, *filter(None, [recipe.label, recipe.id])])
-        asked_for, features = self._found([*stated.categorical, *stated.numeric]), []
+        others = self.table.all_named(
+            [*stated.drop, *hidden, *filter(None, [recipe.label, recipe.id])]
+        )
+        asked_for, features = self.table.all_named([*stated.categorical, *stated.numeric]), []
         for column in self.table.columns:
             if column in others or (column.is_index and self.table.has_nulls):
                 continue  # nobody expects a data frame's index in X
@@ -152,7 +153,7 @@ class PeopleReader:
 
     def _number_readings(self, names: list[str]) -> dict[Column, Readings]:
         """Of columns that must hold numbers."""
-        table, wanted, readings = self.table, self._found(names), {}
+        table, wanted, readings = self.table, self.table.all_named(names), {}
         for column in filter(wanted.__contains__, table.columns):
             with self.findings.collecting():
                 missing = self.recipe.missing or ()
@@ -186,7 +187,9 @@ class PeopleReader:
 
     def _check_roles(self, people: People) -> None:
         recipe, problems = self.recipe, []
-        if recipe.label and self._found([recipe.label]) & self._found(recipe.sensitive):
+        if recipe.label and self.table.all_named([recipe.label]) & self.table.all_named(
+            recipe.sensitive
+        ):
             problems.append(f"{recipe.label!r} cannot be both the label and a sensitive column.")
         for names, found, kind in [
             (recipe.label, people.labels, "classes"),

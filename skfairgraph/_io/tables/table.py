@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from ..._utils.text import listed, quoted
 from .findings import ColumnError
 
+MAX_EXACT = 2**53  # a float holds every integer up to here
 _FORMULA_GUARD = r"^'([=+\-@])"  # how our own CSV files keep text from running as a formula
 _UNNAMED = ("", "unnamed: 0")  # a saved index, as pandas writes it and as it reads it back
 # Neo4j's headers add a type to a name, as in "age:int" and "person:ID(Person)".
@@ -164,6 +165,9 @@ class Table:
         exact, folded, loose = self._indexes
         key = "index" if fold(name) in _UNNAMED else bare_name(name)
         return exact.get(name) or folded.get(fold(name)) or loose.get(key, [])
+
+    def all_named(self, names: list[str]) -> set[Column]:
+        return {column for name in names for column in self.named(name)}
 
     def has(self, name: str | None) -> bool:
         return name is not None and bool(self.named(name))
