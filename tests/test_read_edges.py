@@ -497,3 +497,12 @@ def test_the_header_that_pandas_makes_up(tmp_path):
         read_graph(MANY, tmp_path / "e.csv", **ROLES)
     first = read_graph(MANY, tmp_path / "e.csv", source="0", target="1", **ROLES)
     assert read_graph(MANY, tmp_path / "e.csv", encoder=first.encoder).graph.A.nnz == 4
+
+
+@pytest.mark.parametrize("layout", [None, "neighbours"])
+def test_a_stray_quote_among_neighbours_is_named(tmp_path, layout):
+    lines = list(nx.generate_adjlist(nx.path_graph(30_000)))
+    lines[5] = '5 "6'
+    (tmp_path / "g.adjlist").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match=r"row 6.*never closed"):
+        read_graph(edges=tmp_path / "g.adjlist", layout=layout)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..._utils.arguments import argument
 from ..sources.load import Loaded, Matrix
 from ..sources.networks import Network
-from ..sources.text import Text, records
+from ..sources.text import Text
 from ..sources.workbook import Workbook
 from ..tables.empties import marks_in
 from ..tables.encoder import ColumnEncoder
@@ -90,7 +90,7 @@ class EdgeReader:
         layout = self.stated.stated_layout
         if layout is None and neighbours.is_by_networkx(text):
             delimiter = next((each for each in ",\t;|" if each in text.text), " ")
-            return self._from_neighbours(text.source, enumerate(records(text.text, delimiter), 1))
+            return self._from_neighbours(text.source, text.numbered_records(delimiter))
         delimiter, start, rows = text.top(finder)
         if start.names is None and text.comments and layout != "neighbours":
             start = finder.with_commented_header(start, rows, text.comments, delimiter)
@@ -101,7 +101,7 @@ class EdgeReader:
             layout = "neighbours" if neighbours.looks_like_neighbours(rows, self.nodes) else None
         if layout == "neighbours":
             n_above = start.first_row if has_header else 0
-            numbered = enumerate(records(text.text, delimiter), 1)
+            numbered = text.numbered_records(delimiter)
             return self._from_neighbours(text.source, (row for row in numbered if row[0] > n_above))
 
         table = text.table_below(delimiter, start, rows)

@@ -85,6 +85,12 @@ class Text:
         start = start._replace(first_row=start.first_row + n_blank)
         return delimiter, start, [[]] * n_blank + rows[delimiter]
 
+    def numbered_records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+        """All rows, however many cells each has."""
+        if '"' in self.text:
+            check_closing_quotes(self.source, _spaced(self.text, delimiter), delimiter)
+        return enumerate(records(self.text, delimiter), 1)
+
     def table(self, locate: Locate) -> Table:
         return self.table_below(*self.top(locate))
 
