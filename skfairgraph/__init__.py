@@ -9,5 +9,5 @@ __version__ = "0.1.0"
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 
 # A star import must not replace the user's own nn or metrics.
-_MODULES = {"base", "datasets", "exceptions", "metrics", "nn", "plot", "testing"}
+_MODULES = {"base", "datasets", "exceptions", "inspection", "metrics", "nn", "plot", "testing"}
 __all__ = [name for name in _names if name not in _MODULES]

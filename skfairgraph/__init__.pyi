@@ -3,6 +3,7 @@
 from . import base as base
 from . import datasets as datasets
 from . import exceptions as exceptions
+from . import inspection as inspection
 from . import metrics as metrics
 from . import nn as nn
 from . import plot as plot

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from helpers import points
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -22,7 +21,6 @@ from skfairgraph import (
     load_model,
     save_model,
 )
-from skfairgraph._graph.operators import operator_rows
 from skfairgraph._rules.link import to_probabilities, to_scores
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.exceptions import (
@@ -31,7 +29,6 @@ from skfairgraph.exceptions import (
     SelectionRateWarning,
 )
 from skfairgraph.metrics import delta_odds
-from skfairgraph.metrics._dependence import Dependence
 
 pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.CostlyBoundWarning")
 
@@ -307,20 +304,3 @@ def test_the_rules_scale_leads_back_to_probabilities_in_the_same_order():
     assert_allclose(to_probabilities(to_scores(probabilities)), probabilities, atol=1e-9)
     shifted = to_scores(probabilities) + rng.normal(0, 5, (4, 2000))
     assert_array_equal(to_probabilities(shifted).argmax(axis=1), shifted.argmax(axis=0))
-
-
-@pytest.mark.parametrize("kind", ["averaged columns", "communities", "independent"])
-def test_the_design_effect_against_the_spread_over_many_graphs(kind):
-    rng, rows, gaps, effects = np.random.default_rng(0), np.arange(1200), [], []
-    for seed in range(200):
-        graph, _ = make_biased_graph(1200, random_state=seed)
-        values = rng.normal(size=1200)
-        if kind == "communities":
-            blocks = sparse.kron(sparse.eye_array(100), np.ones((12, 12)))
-            graph = Graph(graph.X, blocks, rows < 600)
-            values += rng.normal(size=100).repeat(12)
-        mean, codes = operator_rows(graph.data.links, "mean", rows), graph.groups.codes
-        decisions = values + (kind == "averaged columns") * 3 * (mean @ values) > 0
-        gaps.append(decisions[codes == 0].mean() - decisions[codes == 1].mean())
-        effects.append(Dependence(mean, rows, codes, 2).design_effects(decisions)[0, 1])
-    assert np.median(effects) == pytest.approx(np.var(gaps) * 1200, rel=0.3)

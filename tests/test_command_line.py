@@ -3,11 +3,14 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import chdir
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import pytest
+from lending import write_tables
 from new_method import MeanMatchingClassifier
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
@@ -237,14 +240,10 @@ def test_the_report_in_a_browser(folder, tmp_path, lacking):
     assert "<title>Fairness report: y</title>" in page
     assert page.count("&lt;script&gt;") >= 2  # a group and a column
     assert not re.search(r"<script|src=|href=|url\(|\bnan\b", page)
-    assert re.findall(r'id="(\w+)"', page)[-6:] == [
-        "groups",
-        "gaps",
-        "cost",
-        "prices",
-        "columns",
-        "links",
-    ]
+    sections = (
+        "groups gaps ratio drivers cost tradeoff prices calibration cutoffs columns links about"
+    )
+    assert re.findall(r'id="(\w+)"', page)[2:] == sections.split()
 
 
 def test_fit_says_what_it_read_and_predict_repeats_its_decisions(tmp_path, capsys):
@@ -298,3 +297,94 @@ def test_predictions_in_another_spelling_than_the_labels(folder, run):
     assert run(f"{command} p")["gaps"]["delta_sp"]["value"] == 1
     with pytest.raises(SystemExit, match="none of the labels"):
         run(f"{command} q")
+
+
+@pytest.fixture(scope="module")
+def lender(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lender")
+    with chdir(folder):
+        write_tables(900, 120)
+    command = "fit ./customers.csv --edges ./links.csv --id id --label repaid --sensitive sex"
+    main(words(folder, f"{command} --sensitive region --split applied --out ./run --quiet"))
+    return folder
+
+
+NEW = "./applicants.csv --edges ./new-links.csv"
+CONTEXT = "--context ./customers.csv --context-edges ./links.csv"
+
+
+def test_split_holds_out_the_latest_rows_and_their_groups(lender):
+    roles = pd.read_csv(lender / "run/predictions.csv")["role"]
+    assert roles.tolist() == ["training"] * 632 + ["held-out"] * 268
+    saved, report = load_model(lender / "run"), (lender / "run/report.html").read_text("utf-8")
+    assert "applied" not in saved.encoder.column_names()
+    assert "flatters" not in report
+    assert 'id="attributes"' in report
+    assert not re.search(r"delta_|--[a-z]|Classifier", report)
+
+
+def test_a_batch_is_scored_as_if_all_were_in_one_table(lender):
+    main(words(lender, f"predict ./run {NEW} {CONTEXT} --reasons 3 --out ./batch.csv"))
+    for name, parts in {"all": ["customers", "applicants"], "e": ["links", "new-links"]}.items():
+        tables = [pd.read_csv(lender / f"{each}.csv") for each in parts]
+        pd.concat(tables).to_csv(lender / f"{name}.csv", index=False)
+    main(words(lender, "predict ./run ./all.csv --edges ./e.csv --out ./whole.csv"))
+    batch, whole = (pd.read_csv(lender / each) for each in ("batch.csv", "whole.csv"))
+    pd.testing.assert_frame_equal(
+        batch[whole.columns], whole[900:].reset_index(drop=True), atol=1e-5
+    )
+
+    columns = {"debt ratio", "income", "late payments", "job", "neighbours", "fairness rule"}
+    assert {"income", "job"} <= set(batch.filter(like="reason").stack().dropna()) <= columns
+    effects = batch.filter(like="effect").fillna(0).to_numpy()
+    assert (np.diff(effects) <= 0).all()
+    incomes = pd.read_csv(lender / "applicants.csv")["income"]
+    blamed = incomes[(batch[["reason_1", "reason_2"]] == "income").any(axis=1)].groupby(
+        batch["prediction"]
+    )
+    assert blamed.median()["no"] < incomes.median() < blamed.median()["yes"]
+
+
+def test_a_batch_in_other_units_is_pointed_out(lender, capsys):
+    table = pd.read_csv(lender / "applicants.csv")
+    table.assign(income=table["income"] / 1000).to_csv(lender / "thousands.csv", index=False)
+    capsys.readouterr()
+    command = f"predict ./run ./thousands.csv --edges ./new-links.csv {CONTEXT}"
+    main(words(lender, f"{command} --out ./thousands-out.csv --json"))
+    printed = capsys.readouterr()
+    assert list(json.loads(printed.out)["drifted"]) == ["income"]
+    assert "thousands.csv has drifted far" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (NEW, "pass those as --context"),
+        (f"{NEW} --context ./customers.csv", "Pass --context-edges"),
+        (f"{NEW} --context-edges ./links.csv", "Pass --context"),
+        (f"./applicants.csv {CONTEXT}", "Pass --edges"),
+        (f"./customers.csv --edges ./links.csv {CONTEXT}", "'c0' is in --context too"),
+    ],
+)
+def test_a_mistake_with_the_context_is_named(lender, arguments, message):
+    with pytest.raises(SystemExit, match=message):
+        main(words(lender, f"predict ./run {arguments} --out ./other.csv"))
+
+
+def test_an_audit_of_predictions_reads_their_scores_and_links(lender, capsys):
+    command = "audit ./customers.csv --id id --label repaid --sensitive sex --json"
+    results = []
+    for more in ("", "--edges ./links.csv --scores probability_yes"):
+        capsys.readouterr()
+        main(words(lender, f"{command} --predictions ./run/predictions.csv {more}"))
+        results.append(json.loads(capsys.readouterr().out))
+    assert [each["allows_for_links"] for each in results] == [False, True]
+    assert results[0]["calibration"] == results[1]["calibration"]
+    assert sum(band["n"] for band in results[0]["calibration"]) == 268
+
+
+def test_reasons_need_a_model_with_a_reference(tmp_path):
+    saved = Path(__file__).parent / "saved"
+    command = f"predict {saved}/format-1.skops {saved}/nodes.csv --edges {saved}/edges.csv"
+    with pytest.raises(SystemExit, match=r"earlier release.*Fit it again"):
+        main(words(tmp_path, f"{command} --reasons 2 --out ./out.csv"))

@@ -30,7 +30,9 @@ def test_ci_calls_the_readmes_test_command():
     assert command in (ROOT / ".ci/run").read_text().splitlines()
 
 
-@pytest.mark.parametrize("name", ["", ".base", ".datasets", ".metrics", ".nn", ".plot", ".testing"])
+@pytest.mark.parametrize(
+    "name", ["", ".base", ".datasets", ".inspection", ".metrics", ".nn", ".plot", ".testing"]
+)
 def test_every_public_name_has_an_example_and_is_in_the_reference(name):
     module = import_module(f"skfairgraph{name}")
     assert module.__name__ in (ROOT / "docs/api.rst").read_text("utf-8").split()
@@ -57,8 +59,22 @@ def test_the_experiments_in_quick_mode(script, table, tmp_path):
         assert {file: file.read_text() for file in stores} == stores
 
 
+def test_the_study_of_intervals_in_quick_mode(tmp_path):
+    command = [sys.executable, ROOT / "examples/papers/intervals.py", "--quick"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert "Unseen: A cubic lattice" in (tmp_path / "build/results/coverage.md").read_text("utf-8")
+
+
 def test_the_graphair_search_example():
     printed = subprocess.check_output(
         [sys.executable, ROOT / "examples/search_graphair.py"], text=True
     )
     assert printed.count("'embed__alpha': 1") == 2  # for each classifier, fairness wins
+
+
+def test_the_lending_example(tmp_path):
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "examples/lending.py"], cwd=tmp_path, text=True
+    )
+    assert re.search(r"income .* neighbours +fairness rule decision\nc4000 ", printed)
+    assert "What drives the gap" in (tmp_path / "report.html").read_text("utf-8")

@@ -68,8 +68,7 @@ def _time_functions(shape):
         calls[name] = getattr(metrics, name), G
     for name in ("counterfactual_unfairness", "instability"):
         calls[name] = getattr(metrics, name), model, G
-    for name in ("fairness_scores", "audit"):
-        calls[name] = getattr(metrics, name), model, G, y
+    calls["fairness_scores"] = metrics.fairness_scores, model, G, y
     times = {
         name: seconds(call, lambda rest=rest: rest, 1) for name, (call, *rest) in calls.items()
     }

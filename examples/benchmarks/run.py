@@ -11,6 +11,7 @@ SUITES = {
     "shortcuts": "shortcuts",
     "graphair": "graphair_epochs",
     **dict.fromkeys(["reading", "reading_at_scale", "commands"], "tables"),
+    "review": "review",
     "scale": "scale_up",
     **dict.fromkeys(["estimators", "functions", "generators"], "everything"),
 }

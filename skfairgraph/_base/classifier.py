@@ -51,6 +51,11 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         best = self.predict_proba(G).argmax(axis=1)
         return self.classes_[best]
 
+    @property
+    def _takes_likeliest(self) -> bool:
+        """Whether ``predict`` follows from ``predict_proba``, so that a caller may skip it."""
+        return getattr(self.predict, "__func__", None) is GraphClassifier.predict
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled nodes. X is a graph, as for :meth:`predict`."""
         graph = as_graph(X)

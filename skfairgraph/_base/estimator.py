@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._graph import Graph, as_graph, is_plain
 from .._graph.arrays import buffers, is_wide_and_sparse
 from .._graph.data import GraphData
+from .._graph.reference import typical_node
 from .._utils.params import Rules, check_values
 from ..exceptions import NoGroupsWarning
 from .tags import GraphTags
@@ -34,6 +35,8 @@ class GraphEstimator(BaseEstimator):
         On the class: whether X may hold NaN or text, and whether wide sparse X must be refused.
     has_edges_ : bool
         Whether the fitted graph had edges.
+    reference_ : dict
+        The typical training node, which :func:`~skfairgraph.inspection.explain` compares with.
     gaps_in_sample_ : bool
         Set it where ``fit`` closed the gaps over all nodes of the graph; an audit then says so.
 
@@ -103,6 +106,7 @@ class GraphEstimator(BaseEstimator):
             _refuse_missing_features(graph.observed.data, name)
         if reset:
             self._note_fitted_graph(graph.observed.data)
+            self.reference_ = typical_node(graph.observed.data, graph.nodes)
         return graph
 
     def _check_parameters(self) -> None:

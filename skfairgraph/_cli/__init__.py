@@ -25,7 +25,9 @@ def main(argv: list[str] | None = None) -> None:
     with warnings.catch_warnings(record=True) as caught, _exiting_on_signals(), naming_flags():
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
-        options.warnings = lambda: list(dict.fromkeys(_one_line(each.message) for each in caught))
+        options.warnings = lambda kinds=Warning: list(
+            dict.fromkeys(_one_line(a.message) for a in caught if issubclass(a.category, kinds))
+        )
         try:
             result, text = import_module(f".{options.command}", __name__).run(options)
         except (ValueError, OSError, FloatingPointError, MemoryError) as error:

@@ -21,6 +21,12 @@ def fraction(text: str) -> float:
     return float(text)
 
 
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return int(text)
+
+
 def _add_files(command: Any, *, is_new: bool = False) -> None:
     add = command.add_argument
     add(
@@ -31,6 +37,8 @@ def _add_files(command: Any, *, is_new: bool = False) -> None:
     add("--edges", help="the links: a list of them, lists of neighbours, a matrix or a graph file")
     if is_new:
         add("--allow-empty", action="store_true", help="accept columns that have become blank")
+        add("--context", metavar="FILE", help="the people known already, whom --edges may name")
+        add("--context-edges", metavar="FILE", help="the links among those")
     add = command.add_argument_group("where a file leaves doubt").add_argument
     add("--source", metavar="COLUMN", help="a link's first end, by name or by number from 1")
     add("--target", metavar="COLUMN", help="its second end")
@@ -165,6 +173,11 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_files(fit)
     _add_roles(fit, required=True)
+    fit.add_argument(
+        "--split",
+        metavar="COLUMN",
+        help="hold out the latest rows by this column, or those it marks as test, or COLUMN=VALUE",
+    )
     _add_goal(fit)
 
     predict = command(
@@ -174,6 +187,7 @@ def make_parser() -> argparse.ArgumentParser:
         "model", metavar="MODEL", help="the folder that fit wrote, or its model.skops"
     )
     _add_files(predict, is_new=True)
+    predict.add_argument("--reasons", type=count, metavar="N", help="add each row's N main reasons")
     _add_trust(predict)
 
     audit = command(
@@ -190,6 +204,7 @@ def make_parser() -> argparse.ArgumentParser:
     audit.add_argument(
         "--column", default="prediction", help="the predictions' column, in that file or in NODES"
     )
+    audit.add_argument("--scores", metavar="COLUMN", help="their scores' column, beside it")
 
     compare = command("compare", "cross-validate several methods", output="CSV")
     _add_files(compare)

@@ -3,56 +3,78 @@
 import warnings
 from argparse import Namespace
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._graph.categories import Categories
 from .._io.predictions import read_predictions
 from .._io.sources.load import Opening
 from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.roles import read_groups_as_text
-from .._report.render import render_report
+from ..exceptions import OtherPopulationWarning, SelectionRateWarning, TableWarning
 from ..metrics import Audit, audit
-from .inputs import positive_label, read_for_model
+from .inputs import describe_files, positive_label, read_for_model, read_links
 from .staging import staged
+
+_TRAINED_ON = "Any of these rows that the model was trained on flatter it."
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
     with staged(options.out, options.overwrite) if options.out else nullcontext() as draft:
-        result, recipe = _of_model(options) if options.model else _of_predictions(options)
+        result, recipe, lines = _of_model(options) if options.model else _of_predictions(options)
         if draft:
-            draft.write_text(render_report(result, recipe, notes=options.warnings()), "utf-8")
+            from .._report.render import Run, render_report  # only --out waits for these
+
+            notes = [_TRAINED_ON] * bool(options.model) + notes_for_report(options)
+            context = Run(notes, [describe_files(options), *lines])
+            draft.write_text(render_report(result, recipe, context), "utf-8")
     return describe(result), str(result)
 
 
+def notes_for_report(options: Namespace) -> list[str]:
+    """The warnings so far, but for those that the report says in its own words."""
+    return options.warnings((TableWarning, OtherPopulationWarning, SelectionRateWarning))
+
+
 def describe(result: Audit) -> dict[str, Any]:
-    by_group = result.by_group.reset_index().to_dict("records")
-    return {**asdict(result), "by_group": by_group, "gaps": result.gaps.to_dict("index")}
+    """An audit as plain data."""
+    values = {each.name: getattr(result, each.name) for each in fields(result)}
+    del values["_subject"]
+    for name in ("by_group", "calibration", "by_cutoff"):
+        if values[name] is not None:
+            values[name] = values[name].reset_index().to_dict("records")
+    values.update({name: values[name].to_dict("index") for name in ("gaps", "ratios")})
+    values["by_attribute"] = {name: describe(each) for name, each in result.by_attribute.items()}
+    return values
 
 
-def _of_model(options: Namespace) -> tuple[Audit, ColumnEncoder]:
-    if options.label or options.sensitive or options.id or options.positive or options.categorical:
+def _of_model(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]]:
+    named = "label", "sensitive", "id", "positive", "categorical", "scores"
+    if any(getattr(options, each) for each in named):
         raise ValueError("A model knows its own columns. To name others, audit its --predictions.")
     saved, data = read_for_model(options)
-    if data.target is None or data.graph.groups is None:
+    if data.target is None or data.graph.groups is None or not data.graph.groups.known.any():
         needed = [saved.encoder.label, *saved.encoder.sensitive]
         raise ValueError(f"{options.nodes} needs the columns {needed}, filled in, for an audit.")
     classes, labels = saved.model.classes_.tolist(), np.unique(data.target).tolist()
     if set(classes).isdisjoint(labels):
         raise ValueError(f"The model's classes, {classes}, are none of the labels {labels}.")
     warnings.warn(
-        "Rows that the model was trained on flatter it. For its training table, audit its "
-        "predictions.csv, which tells the held-out rows apart.",
+        f"{_TRAINED_ON} For its training table, audit its predictions.csv, which tells the "
+        "held-out rows apart.",
         stacklevel=1,
     )
-    return audit(saved.model, data.graph, data.target), saved.encoder
+    return audit(saved.model, data.graph, data.target), saved.encoder, data.summary
 
 
-def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder]:
+def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]]:
     if not (options.label and options.sensitive):
         raise ValueError("Pass --model, or else --label and --sensitive to audit predictions.")
+    if options.context or options.context_edges:
+        raise ValueError("--context is for --model. For predictions, put everyone in one table.")
     marks = None if options.unlabelled is None else [options.unlabelled]
     recipe = ColumnEncoder(options.label, options.sensitive, options.id, marks)
     read_groups_as_text(recipe, options.categorical)
@@ -61,15 +83,28 @@ def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder]:
         options.nodes,
         options.predictions,
         options.column,
+        options.scores,
         recipe,
         {"decimal": options.decimal, "date_order": options.date_order},
         Opening(options.encoding, sheet=options.sheet),
     )
     for note in found.notes:
-        warnings.warn(note, stacklevel=1)
-    return Audit.from_predictions(
+        warnings.warn(note, TableWarning, stacklevel=1)
+    graph = None
+    if options.edges or found.has_links:
+        linked = read_links(options, recipe)
+        graph = linked.derive(lambda data: replace(data, groups=found.groups))[found.rows]
+    result = Audit.from_predictions(
         found.labels.values(),
         found.predicted.values(),
-        sensitive_features=pd.Categorical(found.groups.values()),
+        sensitive_features=_as_table(found.groups[found.rows]),
         pos_label=positive_label(found.labels.names, options.positive),
-    ), recipe
+        y_score=found.scores,
+        graph=graph,
+    )
+    return result, recipe, [] if graph is None else [f"Links: {graph.data.A.nnz // 2:,}"]
+
+
+def _as_table(groups: Categories) -> pd.DataFrame:
+    parts = groups.attributes or [groups]
+    return pd.DataFrame({each.title: pd.Categorical(each.values()) for each in parts})

@@ -13,18 +13,20 @@ from sklearn.utils import Bunch
 
 import skfairgraph as sfg
 
+from .._graph import Graph
 from .._io.tables.labels import MIN_LABELS_A_CLASS
-from .._report.render import Comparison, render_report
-from .._report.verdict import explain_verdict, proven_bound
+from .._io.tables.split import HELD_OUT_SHARE
+from .._report.render import Run, render_report
+from .._report.verdict import explain_verdict, is_refuted, proven_bound, rows_needed
 from .._rules.goal import GOAL_RULES
 from .._utils.text import printable
 from ..metrics import Audit, audit
-from .audit import describe
-from .inputs import positive_label, read_training_data
+from ..metrics._audit import IN_SAMPLE_NOTE
+from .audit import describe, notes_for_report
+from .inputs import describe_files, positive_label, read_training_data
 from .outputs import prediction_table, write_csv
 from .staging import staged
 
-_HELD_OUT = 0.3  # more than is usual, because gaps need more rows than accuracy does
 _WIDTH = 100
 _FILES = ["model.skops", "predictions.csv", "report.html"]
 
@@ -37,21 +39,21 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
             print(*lines, "", sep="\n", flush=True)
         files = (draft / name for name in _FILES)
         model, result, plain, n_held_out = _fit_and_write(options, data, *files)
-    out = Path(options.out).expanduser().resolve()
+    out, share = Path(options.out).expanduser().resolve(), 1 - n_held_out / len(data.target)
     summary = {
         "out": str(out),
         "read": data.summary,
         "verdict": model.verdict_,
         "expected_gaps": model.gaps_.to_dict("index"),
         "proven_bound": proven_bound(model),
-        "labels_needed": _rows_needed(model),
+        "labels_needed": rows_needed(model, share),
         "description": model.description_,
         "frontier": model.frontier_.to_dict("records"),
         "n_held_out": n_held_out,
         **describe(result),
         "plain": describe(plain),
     }
-    verdict = f"Verdict: {model.verdict_}. {explain_verdict(model, _rows_needed(model))}"
+    verdict = f"Verdict: {model.verdict_}. {explain_verdict(model, share)}"
     parts = [
         f"On {n_held_out:,} held-out rows:",
         str(replace(result, notes=())),
@@ -60,11 +62,6 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
         f"Wrote {', '.join(_FILES)} to {out}",
     ]
     return summary, "\n\n".join(parts)
-
-
-def _rows_needed(model: Any) -> int | None:
-    """The labelled rows that a table needs, since some of them are held out from the model."""
-    return model.labels_needed_ and int(float(f"{model.labels_needed_ / (1 - _HELD_OUT):.2g}"))
 
 
 def _make_model(options: Namespace, positive: Any) -> Any:
@@ -87,29 +84,41 @@ def _fit_and_write(
     """The model, its audit and that of its plain rule, and the number of rows that they are on."""
     G, y = data.graph, data.target
     model = _make_model(options, positive_label(y, options.positive))
-    train, test = _split(y, options)
-    training, held_out = (G[train], y[train]), (G[test], y[test])
+    train, test = _split(data, options)
+    known = G if options.split is None else _without_groups_of(G, test)
+    training, held_out = (known[train], y[train]), (G[test], y[test])
 
     result = audit(model.fit(*training), *held_out)
+    if options.split is not None:
+        result = replace(
+            result, notes=tuple(each for each in result.notes if each != IN_SAMPLE_NOTE)
+        )
     _withdraw_if_refuted(model, result)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # this is a yardstick, and not the user's model
         plain = audit(model.with_rule(*training, max_gap=1, min_ratio=None), *held_out)
-    comparison = Comparison(model, plain, G.whole, _rows_needed(model))
 
     roles = np.full(len(G.whole), "unlabelled")
     roles[G.nodes[train]], roles[G.nodes[test]] = "training", "held-out"
     table = prediction_table(model, data, role=roles)
     sfg.save_model(model_file, model, data.encoder)
     write_csv(table, predictions)
-    report.write_text(render_report(result, data.encoder, comparison, options.warnings()), "utf-8")
+    lines = [describe_files(options), *data.summary]
+    lines += [f"Held out: {len(test):,} labelled rows, drawn by lot"] * (options.split is None)
+    run = Run(notes_for_report(options), lines, plain, len(train) / len(y))
+    report.write_text(render_report(result, data.encoder, run), "utf-8")
     return model, result, plain, len(test)
+
+
+def _without_groups_of(G: Graph, nodes: np.ndarray) -> Graph:
+    """So that the rule is not set on these nodes, and they show how it does on other people."""
+    others = np.setdiff1d(G.whole.nodes, G.nodes[nodes])
+    return G.derive(lambda data: data.with_groups_of(others))
 
 
 def _withdraw_if_refuted(model: Any, result: Audit) -> None:
     """The held-out rows are a second opinion, and a bound that they refute is not proven."""
-    lows = result.gaps["low"].reindex(model.gaps_.index)
-    if model.gap_met_ and (lows > model.max_gap).any():
+    if model.gap_met_ and is_refuted(model, result):
         model.verdict_ = "unproven"
         warnings.warn(
             "Cross-validation showed the limit to be met, but the held-out rows show a wider gap.",
@@ -117,12 +126,17 @@ def _withdraw_if_refuted(model: Any, result: Audit) -> None:
         )
 
 
-def _split(y: np.ndarray, options: Namespace) -> list[np.ndarray]:
-    classes, counts = np.unique(y, return_counts=True)
+def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:
+    y, is_stated = data.target, options.split is not None
+    classes, codes = np.unique(y, return_inverse=True)
+    counts = np.bincount(codes[~data.is_held_out] if is_stated else codes, minlength=len(classes))
     if counts.min() < MIN_LABELS_A_CLASS:
         raise ValueError(
             f"The label {classes.tolist()[counts.argmin()]!r} of {options.label!r} is in only "
-            f"{counts.min()} rows, and a class needs {MIN_LABELS_A_CLASS}."
+            f"{counts.min()} rows{' that --split leaves for training' * is_stated}, and a class "
+            f"needs {MIN_LABELS_A_CLASS}."
         )
+    if is_stated:
+        return [np.flatnonzero(~data.is_held_out), np.flatnonzero(data.is_held_out)]
     rows = np.arange(len(y))
-    return train_test_split(rows, test_size=_HELD_OUT, stratify=y, random_state=options.seed)
+    return train_test_split(rows, test_size=HELD_OUT_SHARE, stratify=y, random_state=options.seed)

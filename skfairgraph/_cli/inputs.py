@@ -1,12 +1,16 @@
 """From the options to a graph, and to its positive class."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from .._compose.wrapped import estimators_within
+from .._graph import Graph
+from .._graph.operators import count_edges_into
+from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.numbers import TRUTH_OR_DIGIT
 from .._io.tables.table import fold
 from ..datasets import read_graph
@@ -28,7 +32,19 @@ def _read(options: Namespace, names: list[str], **more: Any) -> Bunch:
 
 
 def read_training_data(options: Namespace) -> Bunch:
-    return _read(options, _OF_FIRST_TABLE)
+    return _read(options, _OF_FIRST_TABLE, split=getattr(options, "split", None))
+
+
+def read_links(options: Namespace, recipe: ColumnEncoder) -> Graph:
+    """The table's nodes and their edges, without reading any other column."""
+    bare = ColumnEncoder(None, [], recipe.id, missing=recipe.missing)
+    return _read(options, [], encoder=bare).rows
+
+
+def describe_files(options: Namespace) -> str:
+    kinds = "nodes", "edges", "context", "context_edges", "predictions"
+    paths = filter(None, (getattr(options, each, None) for each in kinds))
+    return f"Files: {', '.join(Path(each).name for each in paths)}"
 
 
 def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
@@ -41,14 +57,37 @@ def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
             f"{options.model} does not say how to read a table. Save the model with the encoder "
             "that read_graph returned."
         )
-    data = _read(options, ["allow_empty"], encoder=saved.encoder)
+    context = _read_context(options, saved.encoder)
+    data = _read(options, ["allow_empty"], encoder=saved.encoder, context=context)
     parts = estimators_within(saved.model)
     needs_edges = any(getattr(each, "has_edges_", False) and each.needs_edges() for each in parts)
-    if needs_edges and not (options.edges or saved.encoder.similarity or data.graph.data.A.nnz):
+    if needs_edges and not saved.encoder.similarity:
+        _require_edges(options, data.rows, context)
+    return saved, data
+
+
+def _read_context(options: Namespace, encoder: ColumnEncoder) -> Graph | None:
+    if options.context is None:
+        if options.context_edges is not None:
+            raise ValueError("--context-edges needs the people whom they link. Pass --context.")
+        return None
+    files = Namespace(**{**vars(options), "nodes": options.context, "edges": options.context_edges})
+    for sheet, name in [("sheet", "nodes"), ("edge_sheet", "edges")]:
+        if len({Path(getattr(each, name) or "").suffix for each in (options, files)}) > 1:
+            setattr(files, sheet, None)  # it is a sheet of the other file alone
+    return _read(files, ["allow_empty"], encoder=encoder).rows
+
+
+def _require_edges(options: Namespace, rows: Graph, context: Graph | None) -> None:
+    if not (options.edges or count_edges_into(rows.data.links, rows.nodes).any()):
         raise ValueError(
             "This model was fitted with edges, and needs them to predict. Pass --edges."
         )
-    return saved, data
+    if context is not None and not (options.context_edges or rows.whole[: len(context)].A.nnz):
+        raise ValueError(
+            "This model also reads the links among the people of --context, and there are none. "
+            "Pass --context-edges."
+        )
 
 
 def positive_label(labels: Any, given: str | None) -> Any:

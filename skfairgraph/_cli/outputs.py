@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
+from ..metrics._outcomes import predict_with_scores
+
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """An apostrophe before = + - or @ keeps a spreadsheet from running a cell as a formula."""
@@ -19,10 +21,10 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def prediction_table(model: Any, data: Bunch, **more: Any) -> pd.DataFrame:
     """A row for each row that ``read_graph`` read into ``data``."""
-    graph = data.graph.whole
-    names = [f"probability_{label}" for label in model.classes_]
-    table = pd.DataFrame(model.predict_proba(graph), columns=names)
-    table.insert(0, "prediction", model.predict(graph))
+    graph = data.rows
+    predicted, probabilities = predict_with_scores(model, graph)
+    table = pd.DataFrame(probabilities, columns=[f"probability_{each}" for each in model.classes_])
+    table.insert(0, "prediction", predicted)
     table = table.assign(**more, empty_cells=data.empty_cells)
     table.insert(0, data.encoder.id or "row", graph.node_ids, allow_duplicates=True)
     return table

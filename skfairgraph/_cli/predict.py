@@ -4,15 +4,45 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from sklearn.utils import Bunch
+
 from .inputs import read_for_model
 from .outputs import prediction_table, write_csv
 from .staging import staged
+
+_LEAST_EFFECT = 1e-9  # less is rounding
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
     with staged(options.out, options.overwrite) as draft:
         saved, data = read_for_model(options)
         table = prediction_table(saved.model, data)
+        if options.reasons:
+            predicted = table.iloc[:, 1].to_numpy()
+            reasons = _reasons(saved.model, data, predicted, options.reasons)
+            table = pd.concat([table, reasons], axis=1)
         write_csv(table, draft)
     out = Path(options.out).expanduser().resolve()
-    return {"out": str(out), "n_nodes": len(table)}, f"Wrote {len(table):,} predictions to {out}"
+    result = {"out": str(out), "n_nodes": len(table), "drifted": data.drifted}
+    return result, f"Wrote {len(table):,} predictions to {out}"
+
+
+def _reasons(model: Any, data: Bunch, predicted: np.ndarray, n_reasons: int) -> pd.DataFrame:
+    """What pushes each row most toward its own prediction. What pushes away is no reason for it."""
+    from ..inspection._explain import explain, stored_reference  # only this option needs them
+
+    if stored_reference(model) is None:
+        raise ValueError(
+            "--reasons compares each row with a typical training row, and this model holds none: "
+            "it is from an earlier release, or starts with another library's step. Fit it again."
+        )
+    shares = explain(model, data.rows, label=predicted, columns=data.encoder)
+    values, names = shares.to_numpy(), shares.columns.to_numpy(object)
+    columns: dict[str, Any] = {}
+    for number, places in enumerate(np.argsort(-values, kind="stable").T[:n_reasons], 1):
+        effects = values[np.arange(len(values)), places]
+        columns[f"reason_{number}"] = np.where(effects > _LEAST_EFFECT, names[places], None)
+        columns[f"effect_{number}"] = np.where(effects > _LEAST_EFFECT, effects, np.nan)
+    return pd.DataFrame(columns)

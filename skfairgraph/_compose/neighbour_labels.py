@@ -22,7 +22,7 @@ class NeighbourLabels(GraphTransformer):
 
     **The fitted transformer holds the training nodes' labels.** It finds those nodes again by
     their ids, which are a data frame's index, or else by their positions in the graph that it was
-    fitted on. A node without labelled neighbours gets zeros.
+    fitted on, or one extended from it. A node without labelled neighbours gets zeros.
 
     A node's own label never enters its own columns. It does enter its neighbours', so the new
     columns must not be averaged over neighbours again. :class:`NodeFeatures`, the self-tuning
@@ -77,7 +77,7 @@ class NeighbourLabels(GraphTransformer):
     def _labels_in(self, data: GraphData) -> np.ndarray:
         """The code of each node of a graph that is one of the training nodes."""
         labels = np.full(data.n_nodes, UNKNOWN)
-        if data.origin.digest == self.origin_:
+        if data.origin.begins_with(self.origin_):
             labels[self.rows_] = self.labels_
         elif self.ids_ is not None and data.node_ids is not None:
             known = pd.Series(self.labels_, self.ids_)

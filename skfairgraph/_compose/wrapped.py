@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
 
 def estimators_within(model: Any, *, templates: bool = False) -> Iterator[Any]:
     """A model and every estimator that works for it, with a pipeline's last step first.
@@ -21,6 +24,16 @@ def estimators_within(model: Any, *, templates: bool = False) -> Iterator[Any]:
         ]
         everything = estimators_within(list(attributes.values()), templates=templates)
         yield from list(estimators_within(fitted)) or everything
+
+
+def steps_of_fitted(model: Any) -> list[Any]:
+    """What a graph passes through in turn, inside any pipelines, searches and frozen models."""
+    if isinstance(model, FrozenEstimator):
+        return steps_of_fitted(model.estimator)
+    if isinstance(model, Pipeline):
+        steps = (step for _, step in model.steps if step not in (None, "passthrough"))
+        return [each for step in steps for each in steps_of_fitted(step)]
+    return steps_of_fitted(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
 
 
 def _is_estimator(value: Any) -> bool:

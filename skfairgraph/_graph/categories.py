@@ -1,7 +1,8 @@
 """Groups and labels in any form, as integer codes, and the weights of labels."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,12 @@ class Categories:
 
     codes: np.ndarray
     names: np.ndarray
+    title: Any = None  # the name of the column that groups came from
+    attributes: tuple["Categories", ...] = ()  # the columns that they are intersections of
 
     def __getitem__(self, rows: Any) -> "Categories":
-        return Categories(self.codes[rows], self.names)
+        attributes = tuple(each[rows] for each in self.attributes)
+        return Categories(self.codes[rows], self.names, self.title, attributes)
 
     @property
     def known(self) -> np.ndarray:
@@ -92,9 +96,19 @@ def read_groups(s: Any, name: str = "s") -> Categories:
         columns = list(s.T) if s.ndim == 2 else [s]
     if not columns:
         raise ValueError(f"{name} has no columns. It needs one value a node.")
-    groups = _read_group_column(columns[0], name)
-    for column in columns[1:]:
-        groups = _intersect(groups, _read_group_column(column, name))
+    titles = [getattr(each, "name", None) for each in columns]
+    if len(set(titles)) < len(titles):
+        titles = list(range(len(titles)))
+    pairs = zip(columns, titles, strict=True)
+    return intersect([replace(_read_group_column(a, name), title=b) for a, b in pairs], name)
+
+
+def intersect(attributes: list[Categories], name: str) -> Categories:
+    """The groups that one or more sensitive attributes make together."""
+    groups = reduce(_intersect, attributes)
+    if len(attributes) > 1:
+        title = " and ".join(str(each.title) for each in attributes)
+        groups = replace(groups, title=title, attributes=tuple(attributes))
     if len(groups.names) > MAX_GROUPS:
         raise ValueError(
             f"{name} has {len(groups.names):,} groups, and the limit is {MAX_GROUPS}. "
@@ -166,7 +180,7 @@ def read_labels(y: Any, name: str = "y") -> Categories:
     return labels
 
 
-def read_weights(sample_weight: Any, n_nodes: int) -> np.ndarray:
+def read_weights(sample_weight: Any, n_nodes: int, owner: str = "the graph") -> np.ndarray:
     """Check the weights of the selected nodes. None means ones."""
     if sample_weight is None:
         return np.ones(n_nodes)
@@ -175,7 +189,7 @@ def read_weights(sample_weight: Any, n_nodes: int) -> np.ndarray:
     )
     if weights.ndim != 1:
         raise ValueError(f"sample_weight needs one value a node, not the shape {weights.shape}.")
-    check_length("sample_weight", len(weights), "the graph", n_nodes)
+    check_length("sample_weight", len(weights), owner, n_nodes)
     if weights.min() < 0:
         raise ValueError(
             f"sample_weight has the value {weights.min()}. Weights cannot be negative."

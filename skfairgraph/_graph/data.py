@@ -19,11 +19,12 @@ from .text_columns import TextColumns
 class Origin:
     """Tells which graph some data came from, through every pipeline step and pickle.
 
-    It is a digest of the contents, taken when it is first needed.
+    It is a digest of the contents, taken when it is first needed. An extended graph has the
+    ``parent`` whose nodes come first in it.
     """
 
-    def __init__(self, source: list[np.ndarray] | str) -> None:
-        self._source = source
+    def __init__(self, source: list[np.ndarray] | str, parent: "Origin | None" = None) -> None:
+        self._source, self.parent = source, parent
 
     @property
     def digest(self) -> str:
@@ -35,8 +36,12 @@ class Origin:
             source = self._source = hasher.hexdigest()
         return source
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Origin, (self.digest,)
+    def __reduce__(self) -> tuple[type, tuple[str, "Origin | None"]]:
+        return Origin, (self.digest, self.parent)
+
+    def begins_with(self, digest: str) -> bool:
+        """Whether this is that graph, or was extended from it."""
+        return self.digest == digest or bool(self.parent and self.parent.begins_with(digest))
 
     def matches(self, other: "Origin") -> bool:
         return self is other or self.digest == other.digest
@@ -51,6 +56,12 @@ class Links:
     cache: Cache = field(default_factory=Cache, init=False, repr=False)
     # A cache of its own: the transpose is always needed, and a large one would evict all else.
     _transposed: Cache = field(default_factory=Cache, init=False, repr=False)
+
+    @classmethod
+    def of_incoming(cls, incoming: Any) -> "Links":
+        links = cls(incoming.T.tocsr(), directed=True)
+        links._transposed.get("incoming", lambda: freeze(incoming))
+        return links
 
     @property
     def incoming(self) -> Any:
@@ -199,7 +210,7 @@ class GraphData:
             return self
         codes = np.full(self.n_nodes, UNKNOWN)
         codes[rows] = self.groups.codes[rows]
-        return replace(self, groups=replace(self.groups, codes=codes))
+        return replace(self, groups=Categories(codes, self.groups.names, self.groups.title))
 
     @property
     def n_nodes(self) -> int:

@@ -15,6 +15,7 @@ from .arrays import check_same_order, dense, freeze, from_foreign
 from .categories import Categories, check_length, read_groups
 from .data import GraphData, Links
 from .features import column_names, read_features, row_ids
+from .joining import joined
 
 
 class Graph:
@@ -62,6 +63,8 @@ class Graph:
         n_nodes = features.shape[0]
         links = Links(read_adjacency(A, n_nodes, ids, directed), bool(directed))
         groups = None if s is None else _read_node_groups(s, n_nodes, ids)
+        if groups is not None:
+            _require_two_groups(groups, s)
         self._observed = GraphData.new(features, links, groups, column_names(X), ids, text)
         self._edited: Callable[[], GraphData] | None = None
         self._rows: np.ndarray | None = None
@@ -173,6 +176,38 @@ class Graph:
                 n_label_columns=data.n_label_columns,
             )
         )
+
+    def extend(self, X: Any, edges: Any = None, s: Any = None) -> "Graph":
+        """A view of new nodes, inside a graph that has all of this one's too.
+
+        Use it to predict for newcomers, who are linked to people that are known already. This graph
+        stays as it is.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix or tensor of shape (n_new, n_features)
+            The new nodes' features.
+        edges : any form of ``A``, default=None
+            Further edges, which may name old and new nodes. By position, the new nodes follow those
+            of ``whole``. A data frame of edges names them by id, where the nodes have ids.
+        s : array-like of shape (n_new,) or (n_new, n_attributes), default=None
+            Their groups, which are otherwise unknown.
+
+        Returns
+        -------
+        Graph
+
+        Examples
+        --------
+        >>> from skfairgraph import Graph
+        >>> G = Graph([[0.0], [1.0], [2.0]], [(0, 1)], list("aab"))
+        >>> G.extend([[3.0]], [(3, 0), (3, 2)], ["b"])
+        Graph(1 of 4 nodes, 1 features, 3 edges, 2 groups)
+        """
+        old, new = self._observed, Graph(X).data
+        if s is not None:
+            new = replace(new, groups=_read_node_groups(s, new.n_nodes, new.node_ids))
+        return self.observed.whole.derive(lambda _: joined(old, new, edges))[old.n_nodes :]
 
     # Versions: what estimators read and make
 
@@ -315,6 +350,10 @@ def _read_node_groups(s: Any, n_nodes: int, ids: np.ndarray | None) -> Categorie
     groups = read_groups(s)
     check_length("s", len(groups.codes), "X", n_nodes)
     check_same_order(s, ids, "s", "X")
+    return groups
+
+
+def _require_two_groups(groups: Categories, s: Any) -> None:
     # A batch may hold one group alone, if its categories show that there are others.
     has_others = (
         isinstance(getattr(s, "dtype", None), pd.CategoricalDtype) and len(s.dtype.categories) > 1
@@ -325,7 +364,6 @@ def _read_node_groups(s: Any, n_nodes: int, ids: np.ndarray | None) -> Categorie
             "Pass s=None for a graph without groups or, to predict for one group, a "
             "pandas.Categorical that lists the others too."
         )
-    return groups
 
 
 def is_plain(G: Any) -> bool:

@@ -14,7 +14,7 @@ _EARLIER_MARKS = ["na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "
 
 def migrate(model: Any, version: int) -> None:
     """Change, in place, a model that was loaded from a file of this format version."""
-    for step in _STEPS[version - 1 :]:
+    for step in (step for start, step in _STEPS.items() if start >= version):
         # Templates too, since they are cloned for the next fit. One may occur in several places.
         parts = {id(each): each for each in estimators_within(model, templates=True)}
         for estimator in parts.values():
@@ -99,4 +99,15 @@ def _search_from_2_to_3(search: Any) -> None:
     )
 
 
-_STEPS = [_from_1_to_2, _from_2_to_3]  # format 4 changed the encoder alone
+def _from_4_to_5(estimator: Any) -> None:
+    state = vars(estimator)
+    if "has_edges_" in state:  # the training nodes, which it would be taken from, are gone
+        estimator.reference_ = None
+    if "rule_scores_" in state:
+        estimator.rule_path_ = np.empty((0, 2))
+    if "mixture_" in state:
+        estimator.common_shift_ = estimator.shifts_.mean(axis=0)
+
+
+# By the version that each starts from. Format 4 changed the encoder alone.
+_STEPS = {1: _from_1_to_2, 2: _from_2_to_3, 4: _from_4_to_5}

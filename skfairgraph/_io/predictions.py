@@ -8,14 +8,17 @@ import numpy as np
 from .._graph.categories import Categories
 from .._utils.arguments import argument
 from .._utils.text import listed
+from ..metrics._outcomes import all_classes
 from .sources.load import Opening, load
 from .tables.encoder import ColumnEncoder
 from .tables.findings import Findings
 from .tables.ids import find_rows, read_ids
 from .tables.labels import read_labels, without_stray_classes
 from .tables.nodes import check_columns, read_nodes
+from .tables.numbers import read_numbers
 from .tables.people import PeopleReader, TableChoices
 from .tables.roles import take_cuts_from_names
+from .tables.styles import settle_styles
 from .tables.table import Table, matches
 
 
@@ -25,7 +28,10 @@ class Predictions:
 
     labels: Categories
     predicted: Categories
-    groups: Categories
+    scores: np.ndarray | None  # of the positive class, or of each in sorted order
+    rows: np.ndarray  # in the table of people
+    groups: Categories  # of all that table's rows
+    has_links: bool  # that table is part of a graph file
     notes: list[str]
 
 
@@ -33,19 +39,21 @@ def read_predictions(
     nodes: Any,
     predictions: Any,
     column: str,
+    score_column: str | None,
     recipe: ColumnEncoder,
     styles: dict[str, str | None],
     opening: Opening,
 ) -> Predictions:
-    """``column`` is in ``predictions`` or, without that file, in ``nodes``."""
+    """The columns are in ``predictions`` or, without that file, in ``nodes``."""
     findings = Findings()
-    made = table = read_nodes(load(nodes, "nodes", opening), recipe.roles(), findings)[0]
+    table, network = read_nodes(load(nodes, "nodes", opening), recipe.roles(), findings)
+    made = table
     take_cuts_from_names(recipe, table)
     check_columns(table, recipe.roles(), findings)
     if predictions:
         loaded = load(predictions, "predictions", replace(opening, sheet=None))
         made = read_nodes(loaded, [column], findings)[0]
-    check_columns(made, [column, *filter(None, [recipe.id])], findings)
+    check_columns(made, [column, *filter(None, [score_column, recipe.id])], findings)
     people = PeopleReader(table, recipe, TableChoices(styles=styles), findings).read(is_new=False)
     findings.raise_problems()
     assert people.labels is not None
@@ -65,9 +73,31 @@ def read_predictions(
     labels = without_stray_classes(people.labels, table, classes, findings)
     if made.has("role") and (is_held_out := matches(made.find("role").text, "held-out")).any():
         rows, predicted = rows[is_held_out], predicted[is_held_out]
+        made = made.where(is_held_out)
         findings.notes.append(f"Only the {len(rows):,} held-out rows are audited.")
+    present = all_classes(*(each.names[each.sizes > 0] for each in (labels[rows], predicted)))
+    scores = _read_scores(made, score_column, np.sort(present).tolist(), styles)
     notes = list(dict.fromkeys(findings.notes))
-    return Predictions(labels[rows], predicted, people.groups[rows], notes)
+    return Predictions(
+        labels[rows], predicted, scores, rows, people.groups, network is not None, notes
+    )
+
+
+def _read_scores(
+    made: Table, name: str | None, classes: list[Any], styles: dict[str, str | None]
+) -> np.ndarray | None:
+    """The named column, or else those that ``predict`` writes."""
+    names = [name] if name else [f"probability_{each}" for each in classes]
+    if not all(map(made.has, names)):
+        return None
+    columns, findings = [*map(made.find, names)], Findings()
+    readings = (read_numbers(each, made.delimiter, (), required=True) for each in columns)
+    numbers, _ = settle_styles([*filter(None, readings)], styles, {}, findings, cautious=False)
+    findings.raise_problems()
+    for each in columns:
+        if (is_empty := np.isnan(numbers[each])).any():
+            each.fail(is_empty, "is not a score.")
+    return np.column_stack([numbers[each] for each in columns])
 
 
 def _match_rows(made: Table, nodes: Table, id_name: str | None, predictions: str) -> np.ndarray:

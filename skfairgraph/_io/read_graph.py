@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._graph import Graph
 from .._utils.arguments import argument
 from .._utils.params import BOOLEAN, NONE, Rule, check_values, instance, integer, one_of, real
 from ..exceptions import TableWarning
@@ -41,6 +42,8 @@ _RULES = {
     "edge_sheet": _NAME,
     "encoder": instance(ColumnEncoder, "the encoder of an earlier result") | NONE,
     "allow_empty": BOOLEAN,
+    "split": _NAME,
+    "context": instance(Graph, "the graph of an earlier result") | NONE,
 }
 
 
@@ -60,6 +63,7 @@ def read_graph(
     repeats: str = "sum",
     directed: bool | None = None,
     similarity: float | None = None,
+    split: str | None = None,
     source: str | int | None = None,
     target: str | int | None = None,
     weight: str | int | None = None,
@@ -72,6 +76,7 @@ def read_graph(
     edge_sheet: str | None = None,
     encoder: ColumnEncoder | None = None,
     allow_empty: bool = False,
+    context: Graph | None = None,
 ) -> Bunch:
     """Read a table of nodes and their edges, or a graph file that has both.
 
@@ -118,6 +123,10 @@ def read_graph(
     similarity : float, default=None
         In place of ``edges``, link similar rows: :func:`similarity_graph` with this threshold, on
         standardised columns.
+    split : str, default=None
+        The column that says which labelled rows to hold out; it is left out of X. Of dates or
+        numbers, the latest 30 % are taken. It may also hold train and test, or yes and no, or be
+        named with a value, as in ``"region=North"``.
     source, target : str or int, default=None
         The columns of an edge's two ends, by name or by number from 1.
     weight : str, int or False, default=None
@@ -138,18 +147,23 @@ def read_graph(
         The sheet of the nodes and of the edges, in a workbook where several would do.
     encoder : ColumnEncoder, default=None
         That of an earlier result, to read new data in the same way. It stands in for the arguments
-        from ``label`` to ``similarity``, and is the default for those from ``source`` to
+        from ``label`` to ``split``, and is the default for those from ``source`` to
         ``encoding``. The label and sensitive columns may then be absent.
     allow_empty : bool, default=False
         With ``encoder``, accept columns that have become blank.
+    context : Graph, default=None
+        With ``encoder``, the ``graph`` of the people who are known already. ``nodes`` are added to
+        it, and ``edges`` may name both. Without ids, the new rows' numbers follow its own.
 
     Returns
     -------
     Bunch
-        ``graph`` is a view of the labelled nodes and ``target`` their labels; ``graph.whole`` has
-        every row. Data without labels gives the whole graph, and None. ``encoder`` is the recipe
+        ``graph`` is a view of the labelled nodes and ``target`` their labels; ``rows`` is a view of
+        all the table's nodes. Data without labels gives those, and None. ``encoder`` is the recipe
         for X, ``empty_cells`` counts each row's empty features, ``summary`` says in a few lines
-        what was read, and ``notes`` repeats the warnings.
+        what was read, and ``notes`` repeats the warnings. With ``split``, ``is_held_out`` is a mask
+        of ``graph``. With ``encoder``, ``drifted`` names the columns that are far from the first
+        table's, and says how.
 
     Examples
     --------
@@ -173,6 +187,12 @@ def read_graph(
         raise ValueError(f"Pass edges or {argument('similarity')}, and not both.")
     if (source is None) != (target is None):
         raise ValueError(f"Pass {argument('source')} and {argument('target')} together.")
+    if split is not None and (label is None or encoder is not None):
+        raise ValueError(
+            "split holds out labelled rows of a first table. Pass label, and no encoder."
+        )
+    if context is not None:
+        _check_context(context, encoder)
 
     if encoder is None:
         names, cuts = _listed(sensitive), _cuts(sensitive)
@@ -191,16 +211,27 @@ def read_graph(
         min_count,
         {"decimal": decimal, "date_order": date_order},
         allow_empty,
+        split,
     )
     edge_choices = EdgeChoices(source, target, weight, layout, decimal)
     usual = recipe.encoding or USUAL_ENCODING
     openings = Opening(encoding, usual, sheet), Opening(encoding, usual, edge_sheet, "edge_sheet")
 
-    reading = Reading(recipe, encoder is not None, table_choices, edge_choices, directed)
+    known = None if context is None else context.observed.data
+    reading = Reading(recipe, encoder is not None, table_choices, edge_choices, directed, known)
     result = reading.run(nodes, edges, openings)
     for note in result.notes:
         warnings.warn(note, TableWarning, stacklevel=2)
     return result
+
+
+def _check_context(context: Graph, encoder: ColumnEncoder | None) -> None:
+    names, has_ids = context.feature_names, context.observed.data.node_ids is not None
+    if encoder is None or names is None or names.tolist() != encoder.feature_names() or not has_ids:
+        raise ValueError(
+            "context must be a graph that read_graph returned, and encoder the one that it was "
+            "read with. To add nodes to another graph, use its extend method."
+        )
 
 
 def _listed(names: Any) -> list[str]:

@@ -1,6 +1,6 @@
 """The steps of ``read_graph``: open the sources, read nodes and edges, and put them together."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,9 @@ import pyarrow as pa
 from sklearn.utils import Bunch
 
 from .._graph import Graph
+from .._graph.adjacency import read_adjacency
 from .._graph.data import GraphData
+from .._graph.joining import joined_groups, stacked, with_old_edges
 from .._graph.similarity import similarity_graph
 from .._utils.arguments import argument
 from .edges.edge_list import EdgeChoices, EdgeList
@@ -20,12 +22,14 @@ from .sources.load import Loaded, Matrix, Opening, load
 from .sources.networks import Network
 from .summary import summarise
 from .tables.assemble import assemble
+from .tables.drift import describe_drift, drifted_columns
 from .tables.encoder import ColumnEncoder
 from .tables.findings import Findings
-from .tables.ids import check_row_numbers, read_ids
+from .tables.ids import check_row_numbers, following, read_ids
 from .tables.nodes import check_columns, has_no_header, read_nodes
 from .tables.people import People, PeopleReader, TableChoices
 from .tables.roles import take_cuts_from_names
+from .tables.split import Split, column_and_value, read_split
 from .tables.table import Table
 
 
@@ -38,13 +42,16 @@ class Reading:
     table_choices: TableChoices
     edge_choices: EdgeChoices
     directed: bool | None
+    context: GraphData | None = None  # the nodes that come before the table's
     findings: Findings = field(default_factory=Findings)
 
     def run(self, nodes: Any, edges: Any, openings: tuple[Opening, Opening]) -> Bunch:
         table, network, links = self._open(nodes, edges, openings)
-        people, ids, edge_list = People(), None, None
+        people, ids, edge_list, split = People(), None, None, None
         if table is not None:
             people = self._read_people(table)
+            with self.findings.collecting():
+                split = self._read_split(table, people)
         with self.findings.collecting():
             ids = self._read_ids(table, has_edges=links is not None)
         if links is not None and ids is not None:
@@ -56,12 +63,19 @@ class Reading:
             self._remember(edge_list, ids)
 
         graph, labels = self._make_graph(people, ids, edge_list), people.labels
-        result = Bunch(graph=graph, target=None, encoder=self.recipe)
+        if self.context is not None:
+            graph.data.origin.parent = self.context.origin
+            graph = graph[self.context.n_nodes :]
+        result = Bunch(graph=graph, rows=graph, target=None, encoder=self.recipe)
         if labels is not None and labels.known.any():
             result.graph = graph if labels.known.all() else graph[labels.known]
             result.target = labels[labels.known].values()
         result.empty_cells = sum(map(np.isnan, people.values), np.zeros(len(graph), int))
-        result.summary = summarise(graph, table, people, edge_list, self.recipe)
+        result.summary = summarise(graph, table, people, edge_list, split, self.recipe)
+        result.is_held_out = split and split.is_held_out
+        result.drifted = drifted_columns(self.recipe, people.values) if self.is_new else {}
+        if table is not None and result.drifted:
+            self.findings.notes.append(describe_drift(table.source, result.drifted))
         result.notes = list(dict.fromkeys(self.findings.notes))
         return result
 
@@ -78,6 +92,8 @@ class Reading:
             rows, links = links, None
         wanted = [*recipe.roles(), *recipe.column_names()]
         if rows is None:
+            if self.context is not None:
+                raise ValueError(f"{argument('context')} needs a table of the new nodes. Pass one.")
             if recipe.columns or (wanted and not self.is_new):
                 raise ValueError(f"The column {wanted[-1]!r} needs a table of nodes. Pass one.")
             return None, None, links
@@ -93,6 +109,11 @@ class Reading:
 
     def _read_people(self, table: Table) -> People:
         recipe, stated = self.recipe, self.table_choices
+        if (
+            stated.split is not None
+        ):  # a model must not learn from what sets the held-out rows apart
+            name, _ = column_and_value(table, stated.split)
+            stated = self.table_choices = replace(stated, drop=[*stated.drop, name])
         reader = PeopleReader(table, recipe, stated, self.findings)
         if self.is_new:
             needed = [*filter(None, [recipe.id]), *recipe.column_names()]
@@ -102,6 +123,12 @@ class Reading:
         check_columns(table, [*recipe.roles(), *stated.names()], self.findings)
         return reader.fit()
 
+    def _read_split(self, table: Table, people: People) -> Split | None:
+        stated, labels = self.table_choices, people.labels
+        if stated.split is None or labels is None:
+            return None
+        return read_split(table, stated.split, labels.known, self.recipe, stated.styles)
+
     def _read_ids(self, table: Table | None, *, has_edges: bool) -> NodeIds | None:
         """None where the edges cannot be checked, because of a problem that is named already."""
         name = self.recipe.id
@@ -110,10 +137,14 @@ class Reading:
         if name is None:
             if has_edges and not self.is_new:
                 check_row_numbers(table, [*self.recipe.roles(), *self.table_choices.names()])
-            numbers, first = pa.array(np.arange(len(table))), self.recipe.first_row_number
+            n_rows = len(table) + (0 if self.context is None else self.context.n_nodes)
+            numbers, first = pa.array(np.arange(n_rows)), self.recipe.first_row_number
             ids = NodeIds(numbers, by_number=True, first_number=first)
         elif table.has(name):
-            ids = NodeIds(read_ids(table.find(name)))
+            known = None if self.context is None else self.context.node_ids
+            column = table.find(name)
+            named = read_ids(column) if known is None else following(known, column)
+            ids = NodeIds(named, is_batch=self.is_new and known is None)
         else:
             return None
         return None if table.lost_rows else ids
@@ -150,6 +181,12 @@ class Reading:
         ids = nodes.ids.to_numpy(zero_copy_only=False)
         X = assemble(recipe, people.values, is_new=self.is_new) if recipe.columns else None
         A = None if edges is None else edges.matrix(len(ids), recipe.repeats)
+        groups, context = people.groups, self.context
+        if context is not None:
+            groups = joined_groups(context, groups, len(ids) - context.n_nodes)
+            X = None if X is None else stacked(context.X, X)
+            if A is not None or recipe.similarity is None:
+                A = with_old_edges(context, read_adjacency(A, len(ids), None, recipe.directed))
         if A is None and X is not None and recipe.similarity is not None and len(ids) > 1:
             recipe.scales = recipe.scales or [float(each) or 1.0 for each in X.std(axis=0)]
             A = similarity_graph(X / recipe.scales, recipe.similarity)
@@ -159,7 +196,7 @@ class Reading:
         recipe.is_sparse = not isinstance(X, np.ndarray)
         names = np.array(recipe.feature_names(), dtype=object)
         # Not through Graph(), which would copy X, and refuse new data that has only one group.
-        return linked.derive(lambda data: GraphData.new(X, data.links, people.groups, names, ids))
+        return linked.derive(lambda data: GraphData.new(X, data.links, groups, names, ids))
 
     def _without_columns(self, linked: Graph, ids: np.ndarray) -> np.ndarray:
         recipe = self.recipe

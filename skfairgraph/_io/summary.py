@@ -8,18 +8,25 @@ from .._utils.text import listed, quoted
 from .edges.edge_list import EdgeList
 from .tables.encoder import ColumnEncoder
 from .tables.people import People
+from .tables.split import Split
 from .tables.table import Table
 
 _LAYOUTS = {"neighbours": "from lists of neighbours", "matrix": "from a matrix"}
 
 
 def summarise(
-    graph: Graph, table: Table | None, people: People, edges: EdgeList | None, recipe: ColumnEncoder
+    graph: Graph,
+    table: Table | None,
+    people: People,
+    edges: EdgeList | None,
+    split: Split | None,
+    recipe: ColumnEncoder,
 ) -> list[str]:
     columns = recipe.columns
     numbers = [each for each in columns if "levels" not in each]
     lines = {
         "Rows": f"{len(graph):,}{_encoding(table)}",
+        "Known already": f"{n_known:,}" if (n_known := graph.data.n_nodes - len(graph)) else "",
         "Links": _links(graph, edges, recipe),
         "Numbers": listed([_column(each) for each in numbers if not each.get("is_date")]),
         "Dates": listed([_column(each) for each in numbers if each.get("is_date")]),
@@ -28,6 +35,7 @@ def summarise(
         "Left out": "" if table is None else _left_out(table, recipe),
         "Labels": _counts([recipe.label or ""], people.labels, "unlabelled"),
         "Groups": _counts(recipe.sensitive, people.groups, "unknown"),
+        "Held out": split and f"{split.is_held_out.sum():,} labelled rows, {split.description}",
     }
     return [f"{heading}: {text}" for heading, text in lines.items() if text]
 

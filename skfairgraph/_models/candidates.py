@@ -16,7 +16,7 @@ from .._methods.fair_gnn import FairGNNClassifier
 from .._tasks.base import Nodes
 from .._tasks.classes import Classification
 from .._utils.seeds import set_seeds
-from ..metrics._scorers import class_scores
+from ..metrics._outcomes import class_scores
 from .linear import GraphLinearClassifier
 from .trees import GraphTreesClassifier
 

@@ -1,25 +1,53 @@
 """What a model is, in words."""
 
+import re
 from typing import Any
 
-from .._compose.fitting import steps_of
+from .._compose.node_features import NodeFeatures
+from .._compose.on_features import OnFeatures
+from .._compose.wrapped import steps_of_fitted
 from .._methods.fair_gnn import FairGNNClassifier
 from .blend import GraphBlendClassifier
 from .linear import GraphLinearClassifier
 from .trees import GraphTreesClassifier
 
+_WITH_NEIGHBOURS = " and their neighbours'"
+
+
+def describe_fitted(model: Any) -> str:
+    """Sentences for any fitted model, Pipeline or search."""
+    *earlier, last = steps_of_fitted(model)
+    if isinstance(last, GraphBlendClassifier):
+        text = describe_blend(last)
+    else:
+        text = getattr(last, "description_", f"The scores come from {_describe_step(last)}.")
+    steps = ", and then ".join(map(_describe_step, earlier))
+    return f"{text} The data first passes through {steps}." if earlier else text
+
 
 def describe_model(model: Any) -> str:
-    """A phrase for one of our candidates, and for any other model its steps' names."""
+    """A phrase for a candidate."""
+    return " followed by ".join(map(_describe_step, steps_of_fitted(model)))
+
+
+def _describe_step(model: Any) -> str:
+    if isinstance(model, OnFeatures):
+        return describe_model(model.transformer)
+    if isinstance(model, NodeFeatures):
+        return f"a table of each person's columns{_WITH_NEIGHBOURS * (model.hops > 0)}"
     if isinstance(model, GraphLinearClassifier | GraphTreesClassifier):
         kind = "a linear model" if isinstance(model, GraphLinearClassifier) else "boosted trees"
-        return f"{kind} on a person's own columns{' and their neighbours' * (model.hops > 0)}"
-    if isinstance(model, FairGNNClassifier) and isinstance(model.encoder, str):
-        kind = (
-            "neural network" if model.encoder == "mlp" else f"{model.encoder.upper()} graph network"
-        )
-        return f"a {model.n_layers}-layer {kind}"
-    return " followed by ".join(type(step).__name__ for _, step in steps_of(model))
+        return f"{kind} on a person's own columns{_WITH_NEIGHBOURS * (model.hops > 0)}"
+    if isinstance(model, FairGNNClassifier):
+        kind = "custom graph network"
+        if isinstance(model.encoder, str):
+            kind = "neural" if model.encoder == "mlp" else f"{model.encoder.upper()} graph"
+            kind = f"{model.n_layers}-layer {kind} network"
+        return f"a {kind}{' that was trained to close the gaps' * model.needs_groups()}"
+    # "logistic regression" for LogisticRegression, and "FairSIN" for FairSINClassifier.
+    name = re.sub(r"(?<=.)(Classifier|Transformer)$", "", type(model).__name__)
+    words = re.split(r"(?<=[a-z])(?=[A-Z][a-z])", name)
+    return " ".join(each.lower() if len(words) > 1 and each.istitle() else each for each in words)
 
 
 def describe_blend(blend: GraphBlendClassifier) -> str:

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ..metrics import Audit
 from ..metrics._confusion import RATIO
 
 NAMES = {
@@ -25,7 +26,18 @@ def describe_limit(model: Any) -> str:
     return " and ".join(limits)
 
 
-def explain_verdict(model: Any, labels_needed: int | None) -> str:
+def rows_needed(model: Any, training_share: float) -> int | None:
+    """The labelled rows that would prove the bound, where only a share of them train the model."""
+    return model.labels_needed_ and int(float(f"{model.labels_needed_ / training_share:.2g}"))
+
+
+def is_refuted(model: Any, result: Audit) -> bool:
+    """Whether an audit shows a bounded gap, or the ratio, to be beyond its bound."""
+    is_wide = (result.gaps["low"].reindex(model.gaps_.index) > model.max_gap).any()
+    return bool(is_wide or result.ratios.loc[RATIO, "high"] < (model.min_ratio or 0))
+
+
+def explain_verdict(model: Any, training_share: float) -> str:
     """What to expect for new people, and what it would take to prove more."""
     if model.gaps_.empty:
         return "No limit was set, so this says nothing of the gaps."
@@ -52,6 +64,6 @@ def explain_verdict(model: Any, labels_needed: int | None) -> str:
         sentences.append(f"The ratio is proven to be at least {least:.2f}.")
     if model.verdict_ == "unproven" and (small := model.small_groups_):
         sentences.append(f"Too few rows to measure: {', '.join(map(str, small))}.")
-    elif labels_needed:
+    elif labels_needed := rows_needed(model, training_share):
         sentences.append(f"Proving yours would take about {labels_needed:,} labelled rows.")
     return " ".join(sentences)

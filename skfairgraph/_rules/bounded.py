@@ -38,6 +38,7 @@ _CALLER = 5  # the stack level of the user, above fit or with_rule
 # room for the first; the second is for a verdict that claims nothing.
 _DRIFT_IF_MET, _DRIFT = 0.25, 0.5
 _MORE_ISOLATED = 0.2  # a graph with this much more of its nodes alone is of another population
+_FEW_NODES = 10  # fewer newcomers may all be alone by chance
 _RATE_TOLERANCE = 0.02  # a selection rate that ties put further off than this gets a warning
 
 
@@ -45,7 +46,7 @@ class BoundedClassifier(GraphClassifier):
     """Sets a rule on held-out scores, and gives the verdict on it.
 
     A subclass fits its models on folds, and sets its first rule on what ``_note_folds`` returns. It
-    writes ``description_``, and the four methods that are not implemented here.
+    writes ``description_``, and the methods that are not implemented here.
     """
 
     parameter_rules: ClassVar[Rules] = GOAL_RULES
@@ -139,6 +140,18 @@ class BoundedClassifier(GraphClassifier):
         """The position of each node's class, by the kept rule."""
         raise NotImplementedError
 
+    def _before_rule(self, G: Any) -> np.ndarray:
+        """The probabilities that the rule starts from."""
+        raise NotImplementedError
+
+    def _for_everyone(self, probabilities: np.ndarray) -> np.ndarray:
+        """The same after the part of the rule that takes no account of groups."""
+        raise NotImplementedError
+
+    def _for_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
+        """How far the rest of the rule moves each node toward each class."""
+        raise NotImplementedError
+
     def _read_task(
         self, view: Graph, y: Any, sample_weight: Any, validation: Any, pos_label: Any
     ) -> Classification:
@@ -174,6 +187,7 @@ class BoundedClassifier(GraphClassifier):
             plain, choice = self._fit_rule(task, held_out, own, 0)
             self._note_verdict(task, held_out, choice)
             trial = choice.trial if choice else plain
+        self.rule_path_ = np.reshape(choice.path if choice else [], (-1, 2))
         self.rule_scores_ = frontier(plain, trial, self.verdict_ != "missed")
         self.isolated_share_ = _isolated_share(task.observed)
         self._warn(plain, trial)
@@ -192,9 +206,7 @@ class BoundedClassifier(GraphClassifier):
         goal, nodes, data = self._goal(task), held_out.nodes, task.observed
         sizes = np.zeros(0, int) if data.groups is None else data.groups.sizes
         known = nodes.labels, task.groups_of(nodes.rows), nodes.rows
-        scores = Scores(
-            logits, membership, probabilities, *known, data.links, sizes, held_out.clusters
-        )
+        scores = Scores(logits, membership, probabilities, *known, data, sizes, held_out.clusters)
         evidence = Evidence(scores, goal)
         plain = best_rule(evidence, is_calibrated=is_calibrated)
         if not (goal.bounds and task.has_groups):
@@ -223,10 +235,13 @@ class BoundedClassifier(GraphClassifier):
         """The graph to predict on, with a warning if it lacks the links that the rule relied on."""
         graph = self.validate_graph(G, reset=False)
         if self.gaps_in_sample_ and self.needs_edges():
-            share = _isolated_share(graph.observed.data)
+            data = graph.observed.data
+            share, whose = _isolated_share(data), "this graph's"
+            if data.origin.parent is not None and len(graph) >= _FEW_NODES:
+                share, whose = float(np.mean(degrees(data.links)[graph.nodes] == 0)), "the new"
             if share > self.isolated_share_ + _MORE_ISOLATED:
                 warnings.warn(
-                    f"{share:.0%} of this graph's nodes have no links, where the rule was set on "
+                    f"{share:.0%} of {whose} nodes have no links, where the rule was set on "
                     f"{self.isolated_share_:.0%}. The bound need not hold for them. Set it again "
                     "on nodes like these with with_rule, or fit without edges.",
                     OtherPopulationWarning,

@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph.categories import UNKNOWN
-from .._graph.operators import operator_rows
 from .._tasks.classes import argmax_of_rows
 from ..metrics._confusion import GAP_RATES, RATIO, Confusion, judged_classes, ratio
-from ..metrics._dependence import Dependence, cluster_design_effects
+from ..metrics._dependence import Dependence, Ties
 from ..metrics._intervals import difference_intervals, share_of_miss
 from .goal import Goal
 from .scores import Rule, Scores
@@ -19,6 +17,7 @@ from .scores import Rule, Scores
 # nodes set the rule, which leans toward their luck, and because a fold's model stands in for the
 # average of all. docs/results/verdicts.md has the simulation that checks it.
 CONFIDENCE = 0.99
+_FEW_SCORES = 200  # with more, one score moves a rate by under half a point
 MIN_GROUP = 10  # a rate over fewer nodes says next to nothing, and moves no rule
 
 
@@ -28,14 +27,6 @@ class Column(NamedTuple):
     gap: str
     rate: str
     label: int
-
-    def counts(self, labels: np.ndarray) -> np.ndarray:
-        """Which nodes the rate is taken over."""
-        if self.rate == "selection_rate":
-            return np.ones(len(labels), dtype=bool)
-        if self.rate == "true_positive_rate":
-            return labels == self.label
-        return (labels != self.label) & (labels != UNKNOWN)
 
     def chances(self, probabilities: np.ndarray) -> np.ndarray:
         """Each node's probability of being one that the rate is taken over."""
@@ -65,7 +56,6 @@ class Evidence:
         )
         self.base_rates = scores.probabilities.mean(axis=1).clip(1e-9)
         self.gains = goal.class_gains(scores.probabilities)
-        self._dependence: dict[tuple[str, int], Dependence] = {}
 
     def columns(self, gaps: list[str]) -> list[Column]:
         rates = {**GAP_RATES, RATIO: GAP_RATES["delta_sp"]}
@@ -83,30 +73,24 @@ class Evidence:
 
     def design_effects(self, trial: "Trial") -> np.ndarray:
         """How much links and clusters widen each variance, of shape (groups, groups, columns)."""
-        effects = np.ones((self.n_groups, self.n_groups, len(trial.columns)))
+        estimates = (
+            self._dependence.design_effects(each.rate, each.label, trial.decisions)
+            for each in trial.columns
+        )
+        return np.dstack([each.at(trial.miss) for each in estimates])
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        """Whether many nodes share each score, as in the leaves of one tree."""
+        return len(np.unique(np.ptp(self.scores.logits[0], axis=0))) < min(
+            len(self.scores) / 20, _FEW_SCORES
+        )
+
+    @cached_property
+    def _dependence(self) -> Dependence:
         scores = self.scores
-        for place, column in enumerate(trial.columns):
-            nodes = self._counted(column)
-            is_hit = trial.decisions[nodes] == column.label
-            if scores.links.A.nnz:
-                effects[..., place] = self._dependence_of(column).design_effects(is_hit)
-            if scores.clusters is not None:
-                clusters, groups = scores.clusters[scores.rows[nodes]], scores.groups[nodes]
-                within = cluster_design_effects(is_hit, groups, self.n_groups, clusters)
-                effects[..., place] = np.maximum(effects[..., place], within)
-        return effects
-
-    def _counted(self, column: Column) -> np.ndarray:
-        return np.flatnonzero(column.counts(self.scores.labels) & (self.scores.groups != UNKNOWN))
-
-    def _dependence_of(self, column: Column) -> Dependence:
-        key = column.rate, 0 if column.rate == "selection_rate" else column.label
-        if key not in self._dependence:
-            scores, nodes = self.scores, self._counted(column)
-            rows = scores.rows[nodes]
-            mean = operator_rows(scores.links, "mean", rows)
-            self._dependence[key] = Dependence(mean, rows, scores.groups[nodes], self.n_groups)
-        return self._dependence[key]
+        ties = Ties.of(scores.data, scores.clusters)
+        return Dependence(ties, scores.rows, scores.groups, scores.labels, self.n_groups)
 
 
 def _cut(margins: np.ndarray, share: float) -> float:
@@ -161,9 +145,11 @@ class Trial:
 
     def intervals(self, design_effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ends for each group's value less each other's, of shape (groups, groups, columns)."""
-        hits, totals = self.tally
-        miss = share_of_miss(totals, CONFIDENCE)
-        return difference_intervals(hits, totals, miss, design_effects, self.is_ratio)
+        return difference_intervals(*self.tally, self.miss, design_effects, self.is_ratio)
+
+    @cached_property
+    def miss(self) -> float:
+        return share_of_miss(self.tally[1], CONFIDENCE)
 
     @cached_property
     def shares(self) -> tuple[np.ndarray, np.ndarray]:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._graph import Graph
-from .._graph.categories import UNKNOWN, check_length, read_categories
+from .._graph.categories import UNKNOWN
 from .._tasks.base import Nodes, Task
 from .._tasks.folds import NO_FOLD, Fold
 from .._utils.seeds import private_generator
+from ..metrics._dependence import read_clusters
 
 _MAX_UNLABELLED = 200_000  # these measure a selection rate to a fifth of a point
 _N_PROBES = 64  # a tenth of the training nodes has one of these 999 times in 1,000
@@ -43,15 +44,8 @@ class HeldOut:
 
 
 def _of_labelled(nodes: Nodes, folds: np.ndarray, view: Graph, groups: Any) -> HeldOut:
-    clusters = None
-    if groups is not None:
-        codes = read_categories(groups, "groups").codes
-        check_length("groups", len(codes), "the graph", len(view))
-        _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
-        clusters = view.whole.nodes.copy()
-        clusters[view.nodes] = np.where(codes == UNKNOWN, view.nodes, view.nodes[firsts[places]])
     _, once = np.unique(nodes.rows, return_index=True)  # a repeated node is no more evidence
-    return HeldOut(nodes, folds, clusters)[once]
+    return HeldOut(nodes, folds, read_clusters(groups, view))[once]
 
 
 def held_out_of(task: Task, view: Graph, groups: Any, folds: list[Fold]) -> HeldOut:
@@ -94,11 +88,11 @@ def held_out_again(
     fitted: dict[str, Any],
 ) -> HeldOut:
     """The nodes that may set a new rule for a fitted model: those of its fit, or new ones."""
-    is_same_graph = task.observed.origin.digest == fitted["graph"]
+    is_same_graph = task.observed.origin.begins_with(fitted["graph"])
     labelled = Nodes.joined([task.train, task.validation])
     if is_same_graph and np.isin(fitted["probes"], labelled.rows).any():
         folds = make_folds()
-        if _digest(folds) != fitted["folds"]:
+        if (task.observed.origin.digest, _digest(folds)) != (fitted["graph"], fitted["folds"]):
             raise ValueError(
                 "with_rule was given nodes that the model trained on, but not as fit was, so it "
                 "cannot tell which were held out. Pass the arguments of fit again, with its "

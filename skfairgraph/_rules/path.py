@@ -10,6 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from .._utils.seeds import private_generator
+from ..metrics._confusion import RATIO
 from .evidence import Evidence, Trial, differences
 from .luck import Luck, estimate_luck
 from .scores import Rule
@@ -30,6 +32,8 @@ OPEN_MARGIN, _OPEN_BOUND = 0.4, 0.75
 # errors are under five points the bound is kept at any price, unless there are several classes:
 # those have more rates than shifts, so that no rule can take out all of their noise.
 _PRICE_OF_NOISE, _SMALL_ERROR = 0.3, 0.05
+_NEARBY = np.linspace(0.1, 1, 60)  # in logits: from one of a tree's scores to several
+_PATH_POINTS = 25  # enough for a picture
 _LEAST_SKILL = 0.2  # a rule with less than this share of the best one's skill is nearly constant
 
 
@@ -41,6 +45,7 @@ class Choice:
     luck: Luck
     design_effects: np.ndarray
     is_widened: bool = False  # only a nearly constant rule would have been within the bound
+    path: tuple[tuple[float, float], ...] = ()  # the gap and accuracy of rules up to this one
 
     @cached_property
     def margins(self) -> np.ndarray:
@@ -118,7 +123,7 @@ def choose(evidence: Evidence, start: Rule, bounds: dict[str, float]) -> Choice:
     solver = Solver(evidence, first.columns)
     closest = _examine(first, solver)
     least = closest.excess(limits)
-    is_widened, least_skill = False, _LEAST_SKILL * first.skill
+    is_widened, least_skill, path = False, _LEAST_SKILL * first.skill, [_point(first)]
     for choice in _walk(closest, limits, solver, least_skill) if least > 0 else ():
         is_too_dear = closest.is_better_than(choice, limits)
         if choice.trial.skill < least_skill:
@@ -126,9 +131,17 @@ def choose(evidence: Evidence, start: Rule, bounds: dict[str, float]) -> Choice:
             continue
         if (excess := choice.excess(limits)) < least and not is_too_dear:
             closest, least = choice, excess
+            path.append(_point(choice.trial))
         if excess <= 0:
             break
-    return replace(closest, is_widened=is_widened and _largest(closest.expected - limits) > 0)
+    is_widened = is_widened and _largest(closest.expected - limits) > 0
+    kept = np.unique(np.linspace(0, len(path) - 1, _PATH_POINTS).round().astype(int))
+    return replace(closest, is_widened=is_widened, path=tuple(path[at] for at in kept))
+
+
+def _point(trial: Trial) -> tuple[float, float]:
+    gaps = {each.gap for each in trial.columns} - {RATIO} or {"delta_sp"}
+    return _largest(np.array([*map(trial.confusion.gap, gaps)])), trial.confusion.accuracy()
 
 
 def _examine(trial: Trial, solver: Solver) -> Choice:
@@ -157,6 +170,26 @@ def _walk(
                 choice = step
             if choice is last or (solver.has_arrived and number):
                 break
+        if evidence.is_coarse and choice.excess(levels) > 0:
+            useful = (each for each in _nearby(choice, solver) if each.trial.skill >= least_skill)
+            best = min(
+                [choice, *useful],
+                key=lambda each: (max(each.excess(levels), 0), -each.trial.utility),
+            )
+            if best is not choice:
+                yield (choice := best)
+
+
+def _nearby(choice: Choice, solver: Solver) -> Iterator[Choice]:
+    """Rules with other shifts. The solver smooths the scores, and so steps over coarse ones."""
+    trial, rng = choice.trial, private_generator()
+    n_groups, n_classes = trial.rule.shifts.shape
+    for distance in _NEARBY:
+        # Gaps stay much as they are where all groups move alike, so they mostly do.
+        step = rng.standard_normal(n_classes) + rng.standard_normal((n_groups, n_classes)) / 4
+        rule = Rule(trial.rule.mixture, trial.rule.shifts + distance * step)
+        other = trial.evidence.judge(rule, trial.columns)
+        yield Choice(other, estimate_luck(other, solver), choice.design_effects)
 
 
 def _between(

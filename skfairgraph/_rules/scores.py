@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph.data import Links
+from .._graph.data import GraphData
 
 
 class Rule(NamedTuple):
@@ -33,7 +33,7 @@ class Scores:
     labels: np.ndarray  # codes, which may be unknown
     groups: np.ndarray  # codes, which may be unknown
     rows: np.ndarray  # positions in the graph
-    links: Links
+    data: GraphData  # the whole graph
     group_sizes: np.ndarray  # in the whole graph
     clusters: np.ndarray | None  # of the whole graph, as in HeldOut
 

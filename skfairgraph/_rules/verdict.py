@@ -8,6 +8,8 @@ from .._utils.seeds import private_generator
 from ..metrics._confusion import RATIO, spread
 from .path import OPEN_MARGIN, Choice
 
+# Just enough labels would prove the bound half of the time, and more labels show more dependence.
+_ROOM = 1.3
 _N_DRAWS = 400  # the expected gap is then known to about a twentieth of its noise
 
 
@@ -51,7 +53,8 @@ def _draw_gaps(choice: Choice) -> np.ndarray:
     hits, totals = trial.tally
     rates = (hits + 0.5) / (totals + 1)
     variances = np.where(trial.is_ratio, (1 - rates) / rates, rates * (1 - rates)) / (totals + 1)
-    widening = choice.design_effects.sum(axis=1) - 1  # a group's pair with itself has 1
+    effects = choice.design_effects
+    widening = effects.sum(axis=1) - effects.diagonal().T  # over its pairs with the other groups
     variances = variances * luck.trust * widening / max(len(totals) - 1, 1)
     normal = private_generator().standard_normal((len(totals), _N_DRAWS // 2, totals.shape[1]))
     errors = np.concatenate([normal, -normal], axis=1) * np.sqrt(variances)[:, None]
@@ -64,5 +67,5 @@ def _labels_needed(choice: Choice, bounds: dict[str, float], n_labels: int) -> i
     if not limits.all():
         return None
     low, high = choice.trial.intervals(choice.design_effects)
-    growth = ((1 + OPEN_MARGIN) * np.fmax.reduce((high - low) / 2 / limits, axis=None)) ** 2
+    growth = _ROOM * ((1 + OPEN_MARGIN) * np.fmax.reduce((high - low) / 2 / limits, axis=None)) ** 2
     return int(float(f"{n_labels * growth:.2g}")) if growth > 1 else None

@@ -111,6 +111,9 @@ class FairGNNClassifierCV(BoundedClassifier):
     frontier_ : pandas.DataFrame
         Held-out scores with no bound, with each gap bounded alone and with both. ``price`` is the
         expected loss of score, and ``qualifies`` is false where that bound is missed.
+    rule_path_ : ndarray of shape (n_rules, 2)
+        The widest bounded gap and the accuracy of rules on the way from no bound to this one. Where
+        only the ratio is bounded, the gap is ΔSP.
     description_ : str
         What the model is, in words.
     fold_ : int
@@ -299,6 +302,7 @@ class FairGNNClassifierCV(BoundedClassifier):
         arrays = self._logits(probabilities), membership.T.copy(), probabilities[0].T.copy()
         rule, plain, choice = self._choose(task, held_out, *arrays, is_calibrated=True)
         self.mixture_, self.shifts_ = rule
+        self.common_shift_ = membership.mean(axis=0) @ rule.shifts
         return plain, choice
 
     def _decide(self, predictions: list[np.ndarray], graph: Graph) -> np.ndarray:
@@ -336,6 +340,17 @@ class FairGNNClassifierCV(BoundedClassifier):
             others = without_columns(graph, self.copies_)
             shifts, membership = self.shifts_, self.group_model_._predict(others, self.fold_).T
         return to_probabilities(Rule(self.mixture_[used], shifts).apply(logits, membership))
+
+    def _before_rule(self, G: Any) -> np.ndarray:
+        return self.estimator_._predict(self.validate_graph(G, reset=False), self.fold_)
+
+    def _for_everyone(self, probabilities: np.ndarray) -> np.ndarray:
+        return to_probabilities(self._logits([probabilities])[0] + self.common_shift_[:, None])
+
+    def _for_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
+        if not (self._shifts_by_group or self.mixture_[1:].any()):
+            return np.zeros(probabilities.shape)
+        return self.predict_proba(G) - self._for_everyone(probabilities)
 
     @property
     def estimators_(self) -> list[Any]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GroupShuffleSplit
@@ -86,7 +87,7 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         The common threshold, for a node whose group is unknown or was too small to measure.
     shifts_ : ndarray of shape (n_groups + 1, n_classes), or None
         With more classes, what each group, and last the common rule, adds to the log probabilities.
-    verdict_, gaps_, gap_met_, labels_needed_, small_groups_, frontier_, description_
+    verdict_, gaps_, gap_met_, labels_needed_, small_groups_, frontier_, rule_path_, description_
         As for :class:`FairGNNClassifierCV`.
 
     Examples
@@ -249,6 +250,21 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         positive = self.classes_.tolist().index(self.pos_label_)
         thresholds = np.append(self.thresholds_, self.default_threshold_)[codes]
         return np.where(probabilities[:, positive] > thresholds, positive, 1 - positive)
+
+    def _before_rule(self, G: Any) -> np.ndarray:
+        return self.predict_proba(G)
+
+    def _for_everyone(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities  # the common threshold moves, and they do not
+
+    def _for_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
+        codes = self._codes(self.validate_graph(G, reset=False))
+        if self.shifts_ is not None:
+            own, common = (np.log(probabilities + FLOOR) + self.shifts_[at] for at in (codes, -1))
+            return softmax(own, axis=1) - softmax(common, axis=1)
+        thresholds = np.append(self.thresholds_, self.default_threshold_).clip(0, 1)
+        lowered = np.nan_to_num(thresholds[-1] - thresholds[codes])
+        return np.outer(lowered, np.where(self.classes_ == self.pos_label_, 1, -1))
 
     def _codes(self, graph: Graph) -> np.ndarray:
         """The position of each node's group in ``groups_``, or -1."""

@@ -2,7 +2,7 @@
 
 from ._audit import Audit, audit
 from ._bias import attribute_bias, structural_bias
-from ._gaps import delta_eo, delta_odds, delta_sp
+from ._gaps import delta_eo, delta_odds, delta_sp, selection_ratio
 from ._homophily import edge_homophily, node_homophily
 from ._refit import best_within
 from ._robustness import counterfactual_unfairness, instability
@@ -30,6 +30,7 @@ __all__ = [
     "neg_delta_eo_scorer",
     "neg_delta_sp_scorer",
     "node_homophily",
+    "selection_ratio",
     "structural_bias",
     "tradeoff_scorer",
 ]

@@ -7,8 +7,11 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from .._graph.categories import UNKNOWN
+
 _MAX_CELLS = 2**26  # groups × classes²; half a GiB of counts
 
+RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
 # The rates that each gap compares between groups.
 GAP_RATES = {
     "delta_sp": ("selection_rate",),
@@ -16,6 +19,15 @@ GAP_RATES = {
     "delta_odds": ("true_positive_rate", "false_positive_rate"),
 }
 RATIO = "selection_ratio"  # the lowest group's selection rate over the highest's
+
+
+def counted_in(rate: str, label: int, labels: np.ndarray) -> np.ndarray:
+    """Which nodes a rate of the class ``label`` is taken over."""
+    if rate == "selection_rate":
+        return np.ones(len(labels), dtype=bool)
+    if rate == "true_positive_rate":
+        return labels == label
+    return (labels != label) & (labels != UNKNOWN)
 
 
 def ratio(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -29,6 +41,12 @@ def spread(rates: np.ndarray) -> np.ndarray:
         return np.full(rates.shape[1:], np.nan)
     ordered = np.sort(rates, axis=0)  # NaN comes last
     return np.fmax.reduce(ordered[1:]) - ordered[0]
+
+
+def least_over_most(rates: np.ndarray) -> np.ndarray:
+    """Lowest over highest along the first axis; NaN where the spread is, or all are zero."""
+    most = np.fmax.reduce(rates, initial=np.nan)
+    return ratio(np.fmin.reduce(rates, initial=np.nan), np.where(np.isnan(spread(rates)), 0, most))
 
 
 def defined_sum(*terms: float) -> float:
@@ -46,7 +64,8 @@ class Confusion:
     """Node counts by group, true class and predicted class.
 
     The first entry along the group axis is for unknown groups, and the first along the true
-    class axis for unlabelled nodes. With ``positive=None`` all classes are judged.
+    class axis for unlabelled nodes. With ``positive=None`` all classes are judged. For the rates
+    and gaps, a fourth axis may hold many such counts at once.
     """
 
     counts: np.ndarray
@@ -82,7 +101,8 @@ class Confusion:
             totals = hits.sum(axis=1, keepdims=True).repeat(hits.shape[1], axis=1)
         else:
             labelled = self.counts[1:, 1:]
-            hits, totals = labelled.diagonal(axis1=1, axis2=2), labelled.sum(axis=2)
+            own = np.arange(labelled.shape[1])
+            hits, totals = labelled[:, own, own], labelled.sum(axis=2)
             if rate == "false_positive_rate":
                 hits = labelled.sum(axis=1) - hits
                 totals = totals.sum(axis=1, keepdims=True) - totals
@@ -91,8 +111,18 @@ class Confusion:
 
     def gap(self, name: str) -> float:
         """The widest spread of the gap's rates between groups, over the judged classes."""
+        return float(self.gaps(name))
+
+    def gaps(self, name: str) -> np.ndarray:
         spreads = (spread(ratio(*self.tally(rate))) for rate in GAP_RATES[name])
-        return float(np.fmax.reduce(reduce(np.maximum, spreads), initial=np.nan))
+        return np.fmax.reduce(reduce(np.maximum, spreads), initial=np.nan)
+
+    def selection_ratio(self) -> float:
+        """The lowest group's selection rate over the highest's, for the worst judged class."""
+        return float(self.selection_ratios())
+
+    def selection_ratios(self) -> np.ndarray:
+        return np.fmin.reduce(least_over_most(ratio(*self.tally(RATES[0]))), initial=np.nan)
 
     @cached_property
     def matrix(self) -> np.ndarray:

@@ -1,65 +1,154 @@
-"""How much the links widen the sampling noise in a difference between groups' rates.
+"""How much more a rate varies between samples than it would over independent nodes."""
 
-Neighbours are alike, and nodes with a neighbour in common average the same columns, so their
-decisions are correlated. With P the matrix of neighbours' means, the covariance of the decisions is
-taken to be ``c0 I + c1 (P + Pᵀ) / 2 + c2 P Pᵀ``. Least squares on the products of the residuals
-gives the three numbers, in time linear in the edges, and they give any difference's variance.
-"""
-
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy.special import ndtri, stdtrit
 
-from .._utils.seeds import private_generator
+from .._graph import Graph
+from .._graph.categories import UNKNOWN, check_length, read_categories
+from .._graph.data import GraphData, Links
+from .._graph.operators import operator_rows
+from ._confusion import counted_in
+from ._variances import ClusterVariance, Reach, Sample, WalkVariance
 
-_N_PROBES = 4  # random vectors for the traces, which are sums over all nodes and so need few
+# The communities that are found cut through sparse or blurred real ones. In simulations of those,
+# they showed about this much of the variance.
+_SHARE_SEEN = 0.75
+_FAR_STEPS = 3  # two left overlapping communities short in simulations, and four were too wide
+_MOST_ALIKE = 2.0  # the correlation of classes, summed over a node's neighbours
+_LEAST_FREEDOM = 3.0  # Student's t with fewer would turn mere noise into intervals from 0 to 1
+
+
+class Ties(NamedTuple):
+    """What makes the nodes of a whole graph depend on each other."""
+
+    links: Links | None = None
+    communities: tuple[np.ndarray, ...] = ()  # each node's, at a few scales
+    are_similarities: bool = False  # the links were made from the columns
+    clusters: np.ndarray | None = None  # each node's, as the user stated them
+
+    @classmethod
+    def of(cls, data: GraphData, clusters: np.ndarray | None = None) -> "Ties":
+        if not data.links.A.nnz:
+            return cls(clusters=clusters)
+        return cls(data.links, *data.cache.get("structure", lambda: _structure(data)), clusters)
+
+
+def _structure(data: GraphData) -> tuple[tuple[np.ndarray, ...], bool]:
+    # These load numba and SciPy's trees, which metrics without a graph should not wait for.
+    from .._graph.communities import find_communities
+    from .._graph.similarity import links_follow_columns
+
+    # Independent rows, once they are linked by similarity, look like tight communities.
+    if links_follow_columns(data.X, data.links.A):
+        return (), True
+    return tuple(find_communities(data.links, data.groups_of(np.arange(data.n_nodes)))), False
+
+
+def read_clusters(groups: Any, view: Graph) -> np.ndarray | None:
+    """For every node of the graph, the first of those that the user's ``groups`` ties it to."""
+    if groups is None:
+        return None
+    codes = read_categories(groups, "groups").codes
+    check_length("groups", len(codes), "the graph", len(view))
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    clusters = view.whole.nodes.copy()
+    clusters[view.nodes] = np.where(codes == UNKNOWN, view.nodes, view.nodes[firsts[places]])
+    return clusters
+
+
+class DesignEffects(NamedTuple):
+    """For one rate, each estimate of its variance over that of independent nodes, less 1."""
+
+    excess: np.ndarray  # (estimates, groups, groups); the diagonal is for a group's own rate
+    freedom: np.ndarray
+
+    def at(self, miss: float) -> np.ndarray:
+        """The largest effect, by pair of groups, for intervals that may ``miss`` so often."""
+        # An estimate from few hubs or clusters calls for Student's t in place of the normal. It
+        # applies as far as the variance is dependence, so that noise widens little.
+        excess, student = self.excess, stdtrit(self.freedom, miss / 2) / ndtri(miss / 2)
+        return 1 + np.max(excess * student ** (2 * excess / (1 + excess)), axis=0, initial=0)
 
 
 class Dependence:
-    """The dependence among the nodes that one rate is taken over.
+    """The design effects of any predictions for the nodes at ``rows``. Codes may be unknown."""
 
-    ``mean`` has their rows of P, ``rows`` their positions, and ``groups`` their known codes.
-    """
+    def __init__(
+        self,
+        ties: Ties,
+        rows: np.ndarray,
+        groups: np.ndarray,
+        labels: np.ndarray,
+        n_groups: int,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.ties, self.rows, self.groups, self.labels = ties, rows, groups, labels
+        self.n_groups, self.weights = n_groups, weights
+        self._prepared: dict[tuple[str, int], tuple[np.ndarray, Sample, list[Any]]] = {}
 
-    def __init__(self, mean: Any, rows: np.ndarray, groups: np.ndarray, n_groups: int) -> None:
-        self.groups, self.sizes = groups, np.maximum(np.bincount(groups, minlength=n_groups), 1)
-        self.to_all = mean.astype(float)
-        self.among = self.to_all[:, rows]
-        probes = private_generator().choice([-1.0, 1.0], (len(rows), _N_PROBES))
-        first = (self.among @ probes + self.among.T @ probes) / 2
-        images = np.reshape([probes, first, self.to_all @ (self.to_all.T @ probes)], (3, -1))
-        self.solver = np.linalg.pinv(images @ images.T / _N_PROBES, rcond=1e-9)
-        entries = 1 / self.sizes[groups], (np.arange(len(rows)), groups)
-        averages = sparse.csr_array(entries, shape=(len(rows), n_groups))
-        spread = self.to_all.T @ averages
-        covariances = averages.T @ averages, averages.T @ self.among @ averages, spread.T @ spread
-        self.variances = np.array([_of_differences(each.toarray()) for each in covariances])
+    def design_effects(self, rate: str, label: int, predicted: np.ndarray) -> DesignEffects:
+        key = rate, 0 if rate == "selection_rate" else label
+        if key not in self._prepared:
+            self._prepared[key] = self._prepare(rate, label)
+        nodes, sample, variances = self._prepared[key]
+        effects, freedom = np.empty((2, len(variances), self.n_groups, self.n_groups))
+        for at, each in enumerate(variances):
+            effects[at] = each.design_effects(sample.centred(1.0 * (predicted[nodes] == label)))
+            freedom[at] = each.freedom
+        return DesignEffects(np.fmax(effects - 1, 0), np.fmax(freedom, _LEAST_FREEDOM))
 
-    def design_effects(self, is_hit: np.ndarray) -> np.ndarray:
-        """For each pair of groups, the variance over that of independent nodes; at least 1."""
-        rates = np.bincount(self.groups, is_hit, len(self.sizes)) / self.sizes
-        residuals = is_hit - rates[self.groups]
-        spread = self.to_all.T @ residuals
-        moments = [residuals @ residuals, residuals @ (self.among @ residuals), spread @ spread]
-        linked = np.tensordot(self.solver @ moments, self.variances, 1)
-        independent = moments[0] / max(len(residuals), 1) * self.variances[0]
-        return np.maximum(linked / np.where(independent > 0, independent, np.inf), 1)
+    @cached_property
+    def _mean(self) -> Any:
+        links = self.ties.links
+        assert links is not None
+        return operator_rows(links, "mean", np.arange(links.A.shape[0]))
 
+    def _reach(self, labels: np.ndarray) -> Reach:
+        if self.ties.are_similarities:
+            return Reach()
+        if self.ties.communities or not self._seek_own_class:
+            return Reach(_FAR_STEPS, is_certain=bool(self.ties.communities))
+        # Likeness that goes by class is weaker in a rate that is over one class.
+        return Reach(2 if UNKNOWN != labels.min() == labels.max() else 1)
 
-def cluster_design_effects(
-    is_hit: np.ndarray, groups: np.ndarray, n_groups: int, clusters: np.ndarray
-) -> np.ndarray:
-    """The same where whole clusters are drawn, by the cluster-robust (sandwich) variance."""
-    sizes = np.maximum(np.bincount(groups, minlength=n_groups), 1)
-    residuals = (is_hit - (np.bincount(groups, is_hit, n_groups) / sizes)[groups]) / sizes[groups]
-    sums = sparse.csr_array(
-        (residuals, (clusters, groups)), (clusters.max(initial=0) + 1, n_groups)
-    )
-    independent = _of_differences(np.diag(np.bincount(groups, residuals**2, n_groups)))
-    clustered = _of_differences((sums.T @ sums).toarray())
-    return np.maximum(clustered / np.where(independent > 0, independent, np.inf), 1)
+    @cached_property
+    def _seek_own_class(self) -> bool:
+        """Whether people may link by class so much that likeness multiplies with every hop.
 
+        It then does so among independent nodes too, and is no sign of dependence.
+        """
+        assert self.ties.links is not None
+        A, is_labelled = self.ties.links.A, self.labels != UNKNOWN
+        rows = self.rows[is_labelled]
+        classes = np.eye(self.labels.max() + 1)[self.labels[is_labelled]]
+        groups = self.groups[is_labelled] + 1
+        residuals = Sample(groups, np.ones(len(rows)), self.n_groups + 1).centred(classes)
+        among = A[rows][:, rows].astype(bool)
+        scale = among.nnz * np.vdot(residuals, residuals) / len(rows)
+        if not scale:
+            return True
+        correlation = np.vdot(residuals, among @ residuals) / scale + (2 / among.nnz) ** 0.5
+        return bool(correlation * A.nnz / A.shape[0] > _MOST_ALIKE)
 
-def _of_differences(covariance: np.ndarray) -> np.ndarray:
-    return covariance.diagonal() + covariance.diagonal()[:, None] - covariance - covariance.T
+    def _prepare(self, rate: str, label: int) -> tuple[np.ndarray, Sample, list[Any]]:
+        weights = np.ones(len(self.rows)) if self.weights is None else self.weights
+        is_counted = counted_in(rate, label, self.labels) & (self.groups != UNKNOWN)
+        nodes, ties = np.flatnonzero(is_counted & (weights > 0)), self.ties
+        sample, rows = Sample(self.groups[nodes], weights[nodes], self.n_groups), self.rows[nodes]
+        if not len(nodes):
+            return nodes, sample, []
+        variances: list[Any] = [
+            ClusterVariance(sample, each[rows], _SHARE_SEEN) for each in ties.communities
+        ]
+        if ties.clusters is not None:
+            variances.append(ClusterVariance(sample, ties.clusters[rows]))
+        # A node may be there twice, and weights may be larger where a decision is unusual.
+        if self.weights is not None or np.bincount(rows).max() > 1:
+            variances.append(ClusterVariance(sample, rows))
+        if ties.links is not None:
+            labels = self.labels[nodes]
+            variances.append(WalkVariance(sample, self._mean, rows, labels, self._reach(labels)))
+        return nodes, sample, variances

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from ._confusion import RATIO
 from ._outcomes import Outcomes
 
 
-def delta_sp(y_true: Any, y_pred: Any, *, sensitive_features: Any) -> float:
+def delta_sp(
+    y_true: Any, y_pred: Any, *, sensitive_features: Any, sample_weight: Any = None
+) -> float:
     """The statistical parity gap: the highest group's selection rate minus the lowest's.
 
     With several classes it is that of the worst class.
@@ -18,6 +21,8 @@ def delta_sp(y_true: Any, y_pred: Any, *, sensitive_features: Any) -> float:
         Predicted labels.
     sensitive_features : array-like of shape (n_nodes,) or (n_nodes, n_attributes)
         Groups. A node whose group is unknown is left out.
+    sample_weight : array-like of shape (n_nodes,), default=None
+        How much each node counts in its group's rate.
 
     Returns
     -------
@@ -31,10 +36,17 @@ def delta_sp(y_true: Any, y_pred: Any, *, sensitive_features: Any) -> float:
     0.5
     """
     outcomes = Outcomes.of_predictions(y_true, y_pred, sensitive_features, None, binary=False)
-    return outcomes.gap("delta_sp")
+    return outcomes.weighted(sample_weight).gap("delta_sp")
 
 
-def delta_eo(y_true: Any, y_pred: Any, *, sensitive_features: Any, pos_label: Any = None) -> float:
+def delta_eo(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
     """The equal opportunity gap: the highest group's true positive rate minus the lowest's.
 
     Parameters
@@ -48,6 +60,8 @@ def delta_eo(y_true: Any, y_pred: Any, *, sensitive_features: Any, pos_label: An
     pos_label : label, default=None
         The positive class. By default it is 1 or True for two classes, and the worst class
         for more.
+    sample_weight : array-like of shape (n_nodes,), default=None
+        How much each node counts in its group's rate.
 
     Returns
     -------
@@ -61,17 +75,22 @@ def delta_eo(y_true: Any, y_pred: Any, *, sensitive_features: Any, pos_label: An
     0.5
     """
     outcomes = Outcomes.of_predictions(y_true, y_pred, sensitive_features, pos_label, binary=True)
-    return outcomes.gap("delta_eo")
+    return outcomes.weighted(sample_weight).gap("delta_eo")
 
 
 def delta_odds(
-    y_true: Any, y_pred: Any, *, sensitive_features: Any, pos_label: Any = None
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    pos_label: Any = None,
+    sample_weight: Any = None,
 ) -> float:
     """The equalised odds gap: the larger of the gaps in true and in false positive rates.
 
     Parameters
     ----------
-    y_true, y_pred, sensitive_features : array-like
+    y_true, y_pred, sensitive_features, sample_weight : array-like
         As for :func:`delta_eo`.
     pos_label : label, default=None
         One class to judge against the rest. With two classes both give the same gap.
@@ -88,4 +107,41 @@ def delta_odds(
     1.0
     """
     outcomes = Outcomes.of_predictions(y_true, y_pred, sensitive_features, pos_label, binary=False)
-    return outcomes.gap("delta_odds")
+    return outcomes.weighted(sample_weight).gap("delta_odds")
+
+
+def selection_ratio(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """The adverse-impact ratio: the lowest group's selection rate over the highest's.
+
+    Where few are selected it shows what a gap hides: rates of 1 % and 3 % are two points apart, and
+    their ratio is a third. The four-fifths rule asks for 0.8. That is a rule of thumb, and no legal
+    test.
+
+    Parameters
+    ----------
+    y_true, y_pred, sensitive_features, sample_weight : array-like
+        As for :func:`delta_sp`.
+    pos_label : label, default=None
+        The class that counts as selected, as for :func:`delta_eo`. It should be the outcome that
+        people want: the ratio of refusals is another number than that of approvals.
+
+    Returns
+    -------
+    float
+        A fraction in [0, 1], or NaN with fewer than two groups, or where nobody is selected.
+
+    Examples
+    --------
+    >>> from skfairgraph.metrics import selection_ratio
+    >>> selection_ratio([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
+    0.5
+    """
+    outcomes = Outcomes.of_predictions(y_true, y_pred, sensitive_features, pos_label, binary=True)
+    return outcomes.weighted(sample_weight).gap(RATIO)

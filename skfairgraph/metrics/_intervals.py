@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import ndtri
 
-from ._confusion import GAP_RATES, Confusion, ratio, spread
-
-_N_SHUFFLES = 2000  # the mean gap is then known to about 2 % of itself
+from ._confusion import GAP_RATES, RATES, judged_classes, ratio
+from ._dependence import Dependence, Ties
+from ._outcomes import Outcomes
 
 
 def wilson(hits: np.ndarray, totals: np.ndarray, miss: float) -> tuple[np.ndarray, np.ndarray]:
@@ -32,38 +32,72 @@ def difference_intervals(
     """Newcombe's interval for each group's rate less each other's, or for their logarithms.
 
     The ends have the shape (groups, groups, columns), and are NaN where there is no such pair.
+    A pair's counts are divided by its design effect, which leaves what they are worth.
     """
+    worth = np.broadcast_to(1 / design_effects, (len(hits), *hits.shape))
+    hits, totals = hits[:, None] * worth, totals[:, None] * worth
     ends = ratio(hits, totals), *wilson(hits, totals, miss)
     rates, low, high = (np.where(in_logs, np.log(each + 1e-9), each) for each in ends)
     below, above = (rates - low) ** 2, (high - rates) ** 2
-    differences = rates[:, None] - rates
+    differences = rates - rates.swapaxes(0, 1)
     differences[np.diag_indices(len(rates))] = np.nan
     return (
-        differences - np.sqrt(design_effects * (below[:, None] + above)),
-        differences + np.sqrt(design_effects * (above[:, None] + below)),
+        differences - np.sqrt(below + above.swapaxes(0, 1)),
+        differences + np.sqrt(above + below.swapaxes(0, 1)),
     )
 
 
-def gap_interval(confusion: Confusion, name: str, confidence: float) -> tuple[float, float]:
-    """An interval for a gap that holds where the true gap is zero too.
+class Intervals:
+    """The intervals of one set of outcomes, which allow for weights and for dependent nodes."""
 
-    The intervals for the signed differences of all pairs of groups are widened to hold at once
-    (Bonferroni). The gap is the largest difference, so it lies between their largest ends.
-    """
-    if np.isnan(confusion.gap(name)):
-        return np.nan, np.nan
-    hits, totals = map(np.hstack, zip(*map(confusion.tally, GAP_RATES[name]), strict=True))
-    low, high = difference_intervals(hits, totals, share_of_miss(totals, confidence))
-    return max(float(np.nanmax(low)), 0.0), min(float(np.nanmax(high)), 1.0)
+    def __init__(self, outcomes: Outcomes, ties: Ties, rows: np.ndarray, confidence: float) -> None:
+        self.outcomes, self.ties, self.confidence = outcomes, ties, confidence
+        groups = outcomes.groups
+        known = groups.codes, outcomes.true, len(groups.names), outcomes.weights
+        dependence = Dependence(ties, rows, *known)
+        labels = range(len(outcomes.classes))[judged_classes(outcomes.positive)]
+        self.effects = {
+            rate: [dependence.design_effects(rate, label, outcomes.predicted) for label in labels]
+            for rate in RATES
+        }
 
+    def of_rate(self, rate: str) -> tuple[np.ndarray, np.ndarray]:
+        miss = 1 - self.confidence
+        effects = np.transpose([each.at(miss).diagonal() for each in self.effects[rate]])
+        hits, totals = self._tally(rate)
+        return wilson(hits / effects, totals / effects, miss)
 
-def chance_gap(confusion: Confusion, name: str) -> float:
-    """The mean gap of the same predictions with the groups shuffled."""
-    if np.isnan(confusion.gap(name)):
-        return np.nan
-    rng, spreads = np.random.default_rng(0), []
-    for rate in GAP_RATES[name]:
-        for hits, totals in zip(*(each.T for each in confusion.tally(rate)), strict=True):
-            shuffled = rng.multivariate_hypergeometric(totals, hits.sum(), _N_SHUFFLES)
-            spreads.append(spread(ratio(shuffled, totals).T))
-    return float(np.fmax.reduce(spreads).mean())
+    def of_gap(self, name: str) -> tuple[float, float]:
+        """An interval that holds where the true gap is zero too.
+
+        The intervals for the signed differences of all pairs of groups are widened to hold at once
+        (Bonferroni). The gap is the largest difference, so it lies between their largest ends.
+        """
+        if np.isnan(self.outcomes.confusion.gap(name)):
+            return np.nan, np.nan
+        low, high = self._largest_ends(GAP_RATES[name], in_logs=False)
+        return low, min(high, 1.0)
+
+    def of_ratio(self) -> tuple[float, float]:
+        """The same for the ratio of selection rates, which is a gap between their logarithms."""
+        value = self.outcomes.confusion.selection_ratio()
+        if np.isnan(value):
+            return np.nan, np.nan
+        least, most = self._largest_ends(GAP_RATES["delta_sp"], in_logs=True)
+        return min(float(np.exp(-most)), value), float(np.exp(-least))
+
+    def _largest_ends(self, rates: tuple[str, ...], *, in_logs: bool) -> tuple[float, float]:
+        hits, totals = map(np.hstack, zip(*map(self._tally, rates), strict=True))
+        miss = share_of_miss(totals, self.confidence)
+        effects = np.dstack([each.at(miss) for rate in rates for each in self.effects[rate]])
+        low, high = difference_intervals(hits, totals, miss, effects, in_logs)
+        return max(float(np.nanmax(low)), 0.0), float(np.nanmax(high))
+
+    def _tally(self, rate: str) -> tuple[np.ndarray, np.ndarray]:
+        """The counts or, with weights, those of an equally precise plain sample (Kish)."""
+        outcomes = self.outcomes
+        hits, totals = outcomes.confusion.tally(rate)
+        if outcomes.weights is None:
+            return hits, totals
+        scale = np.nan_to_num(ratio(totals, outcomes.count(outcomes.weights**2).tally(rate)[1]))
+        return hits * scale, totals * scale

@@ -1,19 +1,19 @@
 """Labels, predictions and groups, checked against each other and counted."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._compose.wrapped import estimators_within
+from .._compose.wrapped import estimators_within, steps_of_fitted
 from .._graph import Graph, as_graph
 from .._graph.arrays import check_same_order, plain_value
-from .._graph.categories import Categories, check_length, read_groups, read_labels
+from .._graph.categories import Categories, check_length, read_groups, read_labels, read_weights
 from ..exceptions import UndefinedRateWarning
-from ._confusion import GAP_RATES, Confusion
+from ._confusion import GAP_RATES, RATIO, Confusion
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class Outcomes:
     groups: Categories
     classes: np.ndarray
     positive: int | None
+    weights: np.ndarray | None = None
 
     @classmethod
     def of_predictions(
@@ -55,15 +56,20 @@ class Outcomes:
     @classmethod
     def of_estimator(cls, estimator: Any, G: Any, y: Any) -> "Outcomes":
         """From a fitted model's predictions, with the observed groups of G."""
-        graph = as_graph(G)
-        groups = graph.observed.groups
-        if groups is None:
-            raise ValueError(
-                "G has no groups to compare. Score on a Graph(X, A, s) or an (X, A, s) tuple."
-            )
-        true, predicted = read_node_labels(y, graph), _read_predictions(estimator.predict(G))
-        if not true.known.any():
-            raise ValueError("y has no labels to score against: all of its values are missing.")
+        return cls._of_model(estimator, *_read_truth(G, y), estimator.predict(G))
+
+    @classmethod
+    def with_scores(cls, estimator: Any, G: Any, y: Any) -> tuple["Outcomes", np.ndarray | None]:
+        """The same, with the model's ``class_scores``."""
+        truth = _read_truth(G, y)
+        predicted, scores = predict_with_scores(estimator, G)
+        return cls._of_model(estimator, *truth, predicted), scores
+
+    @classmethod
+    def _of_model(
+        cls, estimator: Any, true: Categories, groups: Categories, y_pred: Any
+    ) -> "Outcomes":
+        predicted = _read_predictions(y_pred)
         known = np.asarray(getattr(estimator, "classes_", predicted.names))
         classes = all_classes(known, true.names)
         pos_label = chosen_pos_label(estimator)
@@ -77,20 +83,30 @@ class Outcomes:
             None if pos_label is None else positive_code(classes, pos_label),
         )
 
+    def weighted(self, sample_weight: Any) -> "Outcomes":
+        if sample_weight is None:
+            return self
+        weights = read_weights(sample_weight, len(self.true), "y_pred")
+        return replace(self, weights=weights / weights.max())
+
     @cached_property
     def confusion(self) -> Confusion:
+        return self.count(self.weights)
+
+    def count(self, weights: np.ndarray | None) -> Confusion:
         return Confusion.counter(
             self.groups.codes,
             self.true,
             n_groups=len(self.groups.names),
             n_classes=len(self.classes),
             positive=self.positive,
+            weights=weights,
         )(self.predicted)
 
     def gap(self, name: str) -> float:
-        """A gap, with a warning that names the groups that it leaves out."""
-        value = self.confusion.gap(name)
-        for rate in GAP_RATES[name]:
+        """A gap or the ratio, with a warning that names the groups that it leaves out."""
+        value = self.confusion.selection_ratio() if name == RATIO else self.confusion.gap(name)
+        for rate in GAP_RATES["delta_sp" if name == RATIO else name]:
             _, totals = self.confusion.tally(rate)
             left_out = self.groups.names[(totals == 0).any(axis=1)].tolist()
             if left_out:
@@ -109,6 +125,38 @@ class Outcomes:
         return value
 
 
+def _read_truth(G: Any, y: Any) -> tuple[Categories, Categories]:
+    """The labels and the groups."""
+    graph = as_graph(G)
+    groups = graph.observed.groups
+    if groups is None:
+        raise ValueError(
+            "G has no groups to compare. Score on a Graph(X, A, s) or an (X, A, s) tuple."
+        )
+    true = read_node_labels(y, graph)
+    if not true.known.any():
+        raise ValueError("y has no labels to score against: all of its values are missing.")
+    return true, groups
+
+
+def class_scores(estimator: Any, G: Any) -> np.ndarray | None:
+    """A score for each node and class, or None from a model that only predicts."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(G))
+    if hasattr(estimator, "decision_function"):
+        scores = np.asarray(estimator.decision_function(G))
+        return scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2
+    return None
+
+
+def predict_with_scores(estimator: Any, G: Any) -> tuple[Any, np.ndarray | None]:
+    """The predictions and the ``class_scores``, from one pass where those decide."""
+    scores = class_scores(estimator, G)
+    if scores is not None and getattr(steps_of_fitted(estimator)[-1], "_takes_likeliest", False):
+        return estimator.classes_[scores.argmax(axis=1)], scores
+    return estimator.predict(G), scores
+
+
 def read_node_labels(y: Any, graph: Graph, name: str = "y") -> Categories:
     """The labels of the selected nodes of a graph."""
     labels = read_labels(y, name)
@@ -118,10 +166,10 @@ def read_node_labels(y: Any, graph: Graph, name: str = "y") -> Categories:
     return labels
 
 
-def positive_code(classes: np.ndarray, pos_label: Any) -> int:
+def positive_code(classes: np.ndarray, pos_label: Any, name: str = "pos_label") -> int:
     if pos_label not in classes.tolist():
         raise ValueError(
-            f"pos_label={plain_value(pos_label)!r} is not one of the classes {classes.tolist()}."
+            f"{name}={plain_value(pos_label)!r} is not one of the classes {classes.tolist()}."
         )
     return classes.tolist().index(pos_label)
 

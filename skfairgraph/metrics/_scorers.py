@@ -37,8 +37,7 @@ def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:
     >>> fairness_scores(DummyClassifier().fit(G, y), G, y)["balanced_tradeoff"]
     0.5
     """
-    outcomes = Outcomes.of_estimator(estimator, G, y)
-    scores = class_scores(estimator, G)
+    outcomes, scores = Outcomes.with_scores(estimator, G, y)
     auc = np.nan if scores is None else roc_auc(outcomes.true, scores.T)
     return collect_scores(
         outcomes.confusion, auc, outcomes.gap("delta_sp"), outcomes.gap("delta_eo")
@@ -59,16 +58,6 @@ def collect_scores(
         "tradeoff": defined_sum(accuracy, -parity, -opportunity),
         "balanced_tradeoff": defined_sum(balanced_accuracy, -parity, -opportunity),
     }
-
-
-def class_scores(estimator: Any, G: Any) -> np.ndarray | None:
-    """A score for each node and class, or None from a model that only predicts."""
-    if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(G))
-    if hasattr(estimator, "decision_function"):
-        scores = np.asarray(estimator.decision_function(G))
-        return scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2
-    return None
 
 
 def neg_delta_sp_scorer(estimator: Any, G: Any, y: Any) -> float:

@@ -20,6 +20,7 @@ class NodeIds:
     ids: pa.Array | None  # None without a table of nodes, until the edges have named them
     by_number: bool = False  # the table has no ids, and edges name its rows
     first_number: int = 0
+    is_batch: bool = False  # new rows alone, whose edges may well name earlier ones
 
     @property
     def are_text(self) -> bool:
@@ -54,6 +55,8 @@ class NodeIds:
             self.ids,
             "is not an id in the nodes table. Add that node, or remove its edges.",
         )
+        if self.is_batch:
+            problem += f" If it is someone known already, pass those as {argument('context')}."
         if self.by_number:
             ids = pc.add(ids, self.first_number)
             problem = (

@@ -39,6 +39,8 @@ class ColumnEncoder:
         What each column of X is divided by to measure similarity.
     is_sparse, has_positions : bool
         Whether X was sparse, and whether it came from the links for lack of any column.
+    profiles : dict
+        For each column, the shares of its rows in a few ranges or levels, to notice drift by.
     is_before_format_4 : bool
         For those model files, an edge's ends are its first two columns unless they are named, and
         without a header the third is its weight. Labels stay as they are, and 45.000 is 45.
@@ -79,6 +81,7 @@ class ColumnEncoder:
     is_sparse: bool = False
     has_positions: bool = False
     is_before_format_4: bool = False
+    profiles: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def roles(self) -> list[str]:
         """The names of the label, sensitive and id columns."""
@@ -93,6 +96,12 @@ class ColumnEncoder:
         if not self.columns:
             return list(POSITION_NAMES) if self.has_positions else ["constant"]
         return [name for column in self.columns for name in names_in_x(column)]
+
+    def feature_sources(self) -> list[str]:
+        """For each column of X, the name of the table's column that it is made from."""
+        if not self.columns:
+            return ["place in the network"] * len(self.feature_names())
+        return [column["name"] for column in self.columns for _ in names_in_x(column)]
 
 
 def names_in_x(column: dict[str, Any]) -> list[str]:

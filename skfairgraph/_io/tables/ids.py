@@ -66,6 +66,17 @@ def read_ids(column: Column) -> pa.Array:
     return ids
 
 
+def following(known: np.ndarray, column: Column) -> pa.Array:
+    """The ids of the context, and then this column's."""
+    earlier, ids = pa.array(known), read_ids(column)
+    if not earlier.type == ids.type == pa.int64():
+        earlier, ids = earlier.cast(pa.string()), ids.cast(pa.string())
+    if (is_known := positions(ids, earlier) >= 0).any():
+        cause = f"is in {argument('context')} too. Each person belongs in one of the two tables."
+        column.fail(is_known, cause)
+    return pa.concat_arrays([earlier, ids])
+
+
 def looks_like_ids(column: Column) -> bool:
     is_called_so = column.is_index or bool(_ID_NAME.search(column.name))
     if not is_called_so and _CODE_NAME.search(column.name):

@@ -8,6 +8,7 @@ from scipy.stats import binom
 from ..._graph.categories import Categories
 from ..._utils.arguments import argument
 from ..._utils.text import listed, quoted
+from .drift import profile_columns
 from .empties import marks_in
 from .encoder import ColumnEncoder
 from .features import (
@@ -47,6 +48,7 @@ class TableChoices:
     min_count: int | None = None
     styles: dict[str, str | None] = field(default_factory=dict)
     allow_empty: bool = False
+    split: str | None = None
 
     def names(self) -> list[str]:
         return [*self.drop, *self.categorical, *self.numeric]
@@ -103,6 +105,7 @@ class PeopleReader:
                 recipe.columns.append(fitted[0])
                 people.values.append(fitted[1])
         self._check_roles(people)
+        recipe.profiles = profile_columns(recipe, people.values)
         if people.labels is not None:
             recipe.classes = list(map(str, people.labels.names))
             findings.notes += describe_leaks(recipe, people.values, people.labels)

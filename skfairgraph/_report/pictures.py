@@ -1,0 +1,101 @@
+"""The report's charts: calibration, the gaps at other cut-offs, and accuracy against gap."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..metrics import Audit
+from ..metrics._confusion import RATIO
+from .charts import Chart, Series
+from .verdict import NAMES
+
+_MOST_GROUPS = 6  # more lines cannot be told apart
+_ROWS_A_POINT = 40  # a rate over this many is known to about 8 points
+_ACCURACY = "Accuracy", "%"
+
+
+def calibration_charts(result: Audit) -> list[Chart]:
+    """One for each judged class, with a line for each of the largest groups."""
+    table = result.calibration
+    if table is None or table.empty:
+        return []
+    parts = (
+        [("", table)] if "class" not in table.index.names else table.groupby("class", sort=False)
+    )
+    are_chances = table["score_from"].min() >= 0 and table["score_to"].max() <= 1
+    charts = []
+    for name, part in parts:
+        groups = part["n"].groupby("group").sum().nlargest(_MOST_GROUPS).index.sort_values()
+        series = [
+            Series(str(group), f"group{at}", _pooled(part.xs(group, level="group")))
+            for at, group in enumerate(groups)
+        ]
+        if are_chances:
+            ends = np.quantile(np.vstack([each.points for each in series])[:, 0], [0, 1])
+            series.insert(0, Series("Score and outcome agree", "guide", np.c_[ends, ends]))
+        x = "Average score", "%" * bool(are_chances)
+        charts.append(Chart.of(str(name), series, x, ("Really have the outcome", "%")))
+    return charts
+
+
+def _pooled(bands: pd.DataFrame) -> np.ndarray:
+    """The mean score and the actual rate, with small neighbouring bands joined."""
+    n = bands["n"].to_numpy()
+    n_points = max(n.sum() // _ROWS_A_POINT, 2)
+    places = ((n.cumsum() - n / 2) * n_points // n.sum()).astype(int)
+    sums = bands[["predicted", "actual"]].mul(n, axis=0).assign(n=n).groupby(places).sum()
+    return sums[["predicted", "actual"]].div(sums["n"], axis=0).to_numpy()
+
+
+def cutoff_chart(result: Audit) -> Chart | None:
+    table = result.by_cutoff
+    if table is None or result.pos_label is None or len(table) < 3:
+        return None
+    series = [
+        Series(NAMES[gap].capitalize(), f"group{at} bare", np.c_[table.index, table[gap]])
+        for at, gap in enumerate(["delta_sp", "delta_eo"])
+    ]
+    groups = result.by_group.dropna(subset="selection_rate")
+    rate = np.average(groups["selection_rate"], weights=groups["n"]) if len(groups) else np.nan
+    series.append(Series("Selection gap now", "chosen", [rate, result.gaps["value"]["delta_sp"]]))
+    return Chart.of("", series, ("Share of all people selected", "%"), ("Gap, in points", "points"))
+
+
+def tradeoff_chart(result: Audit, model: Any) -> tuple[Chart, str]:
+    """The picture, and which kind it is: the path of a ``model``'s rule, cut-offs, or a point."""
+    has_path = model is not None and len(model.rule_path_) > 0
+    bounded = model.gaps_.index.drop(RATIO, errors="ignore").tolist() if has_path else []
+    value, low, high = result.gaps.loc[bounded or ["delta_sp"], ["value", "low", "high"]].max()
+    measured = [
+        Series(
+            "Likely range of that gap", "range", [[low, result.accuracy], [high, result.accuracy]]
+        ),
+        Series("These predictions", "chosen", [value, result.accuracy]),
+    ]
+    if has_path:
+        kind, path = "path", model.rule_path_
+        series = [
+            Series("Ever tighter rules", "line", path),
+            Series("No limit", "point", path[0]),
+            Series("The chosen rule", "chosen", path[-1]),
+            replace(measured[1], name="That rule on the audited rows", kind="point audited"),
+            measured[0],
+        ]
+    elif result.by_cutoff is not None and result.pos_label is not None:
+        kind, table = "cutoffs", result.by_cutoff
+        series = [
+            Series("Other cut-offs", "line", table[["delta_sp", "accuracy"]]),
+            *measured[::-1],
+        ]
+    else:
+        kind, constant = "point", [0, result.majority_accuracy]
+        series = [Series("The commonest answer for everyone", "point", constant), *measured[::-1]]
+    name = "The wider of the two gaps" if len(bounded) > 1 else NAMES[[*bounded, "delta_sp"][0]]
+    x = f"{name.capitalize()}, in points", "points"
+    if bounded:
+        heights = Chart.of("", series, x, _ACCURACY).y.ticks
+        ends = [[model.max_gap, heights[0]], [model.max_gap, heights[-1]]]
+        series.append(Series("Your limit", "guide", ends))
+    return Chart.of("", series, x, _ACCURACY), kind
