@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from papers.linked_graphs import DEPENDENT, INDEPENDENT, UNSEEN, blocks, similar_rows
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from skfairgraph import FairThresholdClassifier, Graph, GraphLinearClassifier
@@ -59,7 +60,17 @@ def test_communities_are_found_where_there_are_some():
         assert not Ties.of(
             make_biased_graph(5000, degree=degree, random_state=0)[0].data
         ).communities
-    assert Ties.of(similar_rows(rng)[0].data).are_similarities
+
+
+def test_links_by_similarity_tie_nothing_but_households_that_are_alike_do():
+    rng = np.random.default_rng(0)
+    G, y, _ = similar_rows(rng)
+    model = GraphLinearClassifier(hops=0).fit(G, y)
+    plain = Audit.from_predictions(y, model.predict(G), sensitive_features=G.s)
+    assert audit(model, G, y).gaps.equals(plain.gaps)
+    X = 10 * rng.normal(size=(200, 6)).repeat(10, axis=0) + rng.normal(size=(2000, 6))
+    households = sparse.kron(sparse.eye_array(200), np.ones((10, 10)))
+    assert Ties.of(Graph(X, households).data).most_effect == np.inf
 
 
 def test_stated_groups_and_repeated_nodes_count_once():

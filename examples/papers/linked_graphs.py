@@ -148,6 +148,24 @@ def lattice(rng, side=13):
     return decide(rng, A, s, smooth_field(rng, places, 0.12))
 
 
+def shoppers(rng, n_shops=150):
+    """Each links to three shops near home, and to no other shopper."""
+    homes = np.append(np.arange(n_shops), rng.integers(n_shops, size=N_NODES - n_shops))
+    people = np.arange(n_shops, N_NODES).repeat(3)
+    shops = (homes[people] + rng.integers(-3, 4, len(people))) % n_shops
+    shared = np.bincount(people, rng.normal(size=n_shops)[shops], N_NODES) / 2
+    return decide(rng, np.stack([people, shops]), mostly(rng, homes // 15 % 2 == 0), shared)
+
+
+def teams(rng):
+    """Most links are light and random, and the heavy ones stay within teams of 25."""
+    own = np.arange(N_NODES) // 25
+    ends = np.hstack([links_within(rng, own, 2), rng.integers(N_NODES, size=(2, 6 * N_NODES))])
+    weights = rng.lognormal(size=ends.shape[1]) * np.repeat([20, 1], [2 * N_NODES, 6 * N_NODES])
+    A = sparse.coo_array((weights, tuple(ends)), shape=(N_NODES, N_NODES))
+    return decide(rng, A, mostly(rng, own % 2 == 0), rng.normal(size=N_NODES)[own])
+
+
 DEPENDENT = {
     "Blocks of 10 to 200": blocks,
     "The same, with no shared effect": partial(blocks, effect=0),
@@ -162,18 +180,20 @@ DEPENDENT = {
     "Homophily, two layers": partial(homophilous, hops=2),
     "Homophily by group alone, three layers": partial(homophilous, label_pull=0, hops=3),
     "Labels that spread over a random graph": contagious,
+    "A family tree": partial(
+        grown, make=partial(nx.barabasi_albert_graph, N_NODES, 1), inherited=0.8
+    ),
+    "All descend from a few founders": partial(
+        grown, make=partial(nx.powerlaw_cluster_graph, N_NODES, 3, 0.7), inherited=0.7
+    ),
 }
 # These played no part in the design of the intervals.
 UNSEEN = {
     "Households in towns": households_in_towns,
     "A cubic lattice": lattice,
     "Directed hubs, two layers": partial(hubs, n_hubs=60, n_follows=3, hops=2, directed=True),
-    "Attachment with triangles": partial(
-        grown, make=partial(nx.powerlaw_cluster_graph, N_NODES, 3, 0.7), inherited=0.7
-    ),
-    "A family tree": partial(
-        grown, make=partial(nx.barabasi_albert_graph, N_NODES, 1), inherited=0.8
-    ),
+    "Shoppers and shops": shoppers,
+    "Weighted teams": teams,
 }
 INDEPENDENT = {
     "Random links": random_links,

@@ -36,6 +36,12 @@ def steps_of_fitted(model: Any) -> list[Any]:
     return steps_of_fitted(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
 
 
+def reads_links(model: Any) -> bool:
+    """Whether a model's predictions may depend on the links. One that is not ours may."""
+    parts = [each for each in estimators_within(model) if hasattr(each, "needs_edges")]
+    return not parts or any(each.needs_edges() for each in parts)
+
+
 def _is_estimator(value: Any) -> bool:
     # The folds of a CalibratedClassifierCV can predict, and have no fit.
     has_method = hasattr(type(value), "fit") or hasattr(type(value), "predict_proba")

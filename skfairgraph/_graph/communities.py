@@ -19,6 +19,7 @@ _HELD_OUT, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.1, 20_000, 20  # of the links
 # Two classes that link only among themselves reach 2. Such giant blocks are part of the population,
 # and new nodes come from the same ones.
 _LEAST_LIFT = 2.5
+_FOREST = 2.2  # links a node. With so few, a link that is held out leaves no other path
 _MAX_LEVELS, _N_KEPT = 10, 3  # finer levels add nothing to the coarsest few
 _MAX_SWEEPS = 8  # later ones move few nodes
 
@@ -29,9 +30,11 @@ def find_communities(links: Links, groups: np.ndarray) -> list[np.ndarray]:
     is_known = groups[targets] != UNKNOWN
     sources, targets = sources[is_known], targets[is_known]
     n_links, is_open, found = np.diff(A.indptr), np.ones(len(sources), bool), []
+    is_untestable = len(sources) < _FEWEST_HELD_OUT or A.nnz < _FOREST * np.count_nonzero(n_links)
     for labels, resolution in _louvain_levels(A):
-        if len(sources) < _FEWEST_HELD_OUT:  # a forest, or a tiny graph: take Louvain's word
-            found += [labels] * (resolution == 1)
+        if is_untestable:  # so Louvain's word is taken
+            is_giant = np.bincount(labels).max() > len(labels) / _LEAST_LIFT
+            found += [labels] * (resolution == 1 and not is_giant)
             continue
         ends = sparse.csr_array((n_links, (labels, groups + 1)))
         chances = (

@@ -1,4 +1,4 @@
-"""Edges from features, and telling whether a graph's edges were made so."""
+"""Edges from features."""
 
 from itertools import chain
 from typing import Any
@@ -9,13 +9,10 @@ from scipy.spatial import KDTree
 from sklearn.utils import check_array
 
 from .._utils.params import check_values, integer, real
-from .._utils.seeds import private_generator
-from .arrays import dense, from_foreign, is_wide_and_sparse, row_slices
-from .outliers import sample_rows
+from .arrays import from_foreign
 
 _ROWS_AT_ONCE = 1024
 _PROBES = 256
-_N_TESTED = 32  # nodes. Nearly all of them pass the test, or nearly none
 
 
 def similarity_graph(X: Any, threshold: float, *, max_edges: int = 50_000_000) -> Any:
@@ -91,36 +88,3 @@ def _check_size(n_links: int, max_edges: int) -> None:
             f"The similarity graph would have about {n_links:,} links or more, and max_edges is "
             f"{max_edges:,}. Raise threshold, or drop repeated rows of X."
         )
-
-
-def links_follow_columns(X: Any, A: Any) -> bool:
-    """Whether most nodes are linked to the very rows that are nearest, raw or standardised."""
-    n_links = np.diff(A.indptr)
-    if is_wide_and_sparse(X) or not A.nnz:
-        return False
-    nodes = private_generator().choice(np.flatnonzero(n_links), _N_TESTED)
-    sample = np.nan_to_num(sample_rows(X)).astype(float)
-    centre, spreads = sample.mean(axis=0), sample.std(axis=0)
-
-    def follows(units: Any) -> bool:
-        def read(rows: Any) -> np.ndarray:
-            return np.nan_to_num((dense(X[rows]) - centre) / units, copy=False)
-
-        own, n_nearer = read(nodes), np.zeros(_N_TESTED)
-
-        def distances(others: np.ndarray, own: np.ndarray) -> np.ndarray:
-            """Squared, and less a constant for each of ``own``."""
-            return np.einsum("ij,ij->i", others, others) - 2 * own @ others.T
-
-        linked = (A.indices[A.indptr[node] : A.indptr[node + 1]] for node in nodes)
-        usual = np.array(
-            [np.median(distances(read(a), b)) for a, b in zip(linked, own, strict=True)]
-        )
-        for rows in row_slices(X.shape[0], 4 * max(X.shape[1], _N_TESTED)):
-            n_nearer += (distances(read(rows), own) <= usual[:, None] + 1e-9).sum(axis=1)
-            # As many rows as a node has links would be nearer, if all links were its own choice.
-            if np.median(n_nearer / (n_links[nodes] + 1)) > 2:
-                return False
-        return True
-
-    return follows(1.0) or follows(np.where(spreads > 0, spreads, 1))

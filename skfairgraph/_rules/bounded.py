@@ -24,6 +24,7 @@ from ..exceptions import (
     OtherPopulationWarning,
     SelectionRateWarning,
 )
+from ..metrics._dependence import Ties
 from .by_fold import ByFold, averaging_misleads
 from .evidence import Evidence, Trial
 from .frontier import describe_prices, frontier, share_of_gain_lost
@@ -206,10 +207,14 @@ class BoundedClassifier(GraphClassifier):
         goal, nodes, data = self._goal(task), held_out.nodes, task.observed
         sizes = np.zeros(0, int) if data.groups is None else data.groups.sizes
         known = nodes.labels, task.groups_of(nodes.rows), nodes.rows
-        scores = Scores(logits, membership, probabilities, *known, data, sizes, held_out.clusters)
+        is_bounded = bool(goal.bounds) and task.has_groups
+        ties = (
+            Ties.of(data, held_out.clusters, are_read=self.needs_edges()) if is_bounded else Ties()
+        )
+        scores = Scores(logits, membership, probabilities, *known, ties, sizes)
         evidence = Evidence(scores, goal)
         plain = best_rule(evidence, is_calibrated=is_calibrated)
-        if not (goal.bounds and task.has_groups):
+        if not is_bounded:
             return plain.rule, plain, None
         choice = choose(evidence, plain.rule, goal.bounds)
         return choice.trial.rule, plain, choice

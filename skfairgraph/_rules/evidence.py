@@ -8,7 +8,7 @@ import numpy as np
 
 from .._tasks.classes import argmax_of_rows
 from ..metrics._confusion import GAP_RATES, RATIO, Confusion, judged_classes, ratio
-from ..metrics._dependence import Dependence, Ties
+from ..metrics._dependence import Dependence
 from ..metrics._intervals import difference_intervals, share_of_miss
 from .goal import Goal
 from .scores import Rule, Scores
@@ -89,8 +89,7 @@ class Evidence:
     @cached_property
     def _dependence(self) -> Dependence:
         scores = self.scores
-        ties = Ties.of(scores.data, scores.clusters)
-        return Dependence(ties, scores.rows, scores.groups, scores.labels, self.n_groups)
+        return Dependence(scores.ties, scores.rows, scores.groups, scores.labels, self.n_groups)
 
 
 def _cut(margins: np.ndarray, share: float) -> float:

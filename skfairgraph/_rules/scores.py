@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph.data import GraphData
+from ..metrics._dependence import Ties
 
 
 class Rule(NamedTuple):
@@ -33,9 +33,8 @@ class Scores:
     labels: np.ndarray  # codes, which may be unknown
     groups: np.ndarray  # codes, which may be unknown
     rows: np.ndarray  # positions in the graph
-    data: GraphData  # the whole graph
+    ties: Ties  # of the whole graph
     group_sizes: np.ndarray  # in the whole graph
-    clusters: np.ndarray | None  # of the whole graph, as in HeldOut
 
     def __len__(self) -> int:
         return len(self.rows)

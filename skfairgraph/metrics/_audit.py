@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._compose.wrapped import estimators_within
+from .._compose.wrapped import estimators_within, reads_links
 from .._graph import Graph, as_graph
 from .._graph.categories import check_length
 from .._utils.files import replacing
@@ -259,11 +259,16 @@ def _audit(
     _check_labels(outcomes)
     if view is None:
         view = Graph(np.zeros((len(outcomes.true), 1)))
-    ties = Ties.of(view.data, read_clusters(clusters, view))
+    ties = Ties.of(
+        view.data, read_clusters(clusters, view), are_read=reads_links(subject.estimator)
+    )
 
     def of_groups(outcomes: Outcomes) -> Audit:
         result = _measure(Intervals(outcomes, ties, view.nodes, confidence), scores, notes)
-        return replace(result, _subject=subject._replace(outcomes=outcomes))
+        has_links = bool(view.data.A.nnz)
+        return replace(
+            result, allows_for_links=has_links, _subject=subject._replace(outcomes=outcomes)
+        )
 
     alone = {
         each.title: of_groups(replace(outcomes, groups=each)) for each in outcomes.groups.attributes
@@ -303,7 +308,7 @@ def _measure(intervals: Intervals, scores: ClassScores, notes: list[str]) -> Aud
         majority_accuracy=float(confusion.matrix.sum(axis=1).max() / confusion.matrix.sum()),
         pos_label=None if outcomes.positive is None else outcomes.classes[outcomes.positive],
         confidence=intervals.confidence,
-        allows_for_links=intervals.ties.links is not None,
+        allows_for_links=False,
         notes=tuple(notes),
     )
 

@@ -9,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 from .._graph import Graph
 from .._graph.categories import UNKNOWN, check_length, read_categories
 from .._graph.data import GraphData, Links
+from .._graph.link_origin import links_follow_columns
 from .._graph.operators import operator_rows
 from ._confusion import counted_in
 from ._variances import ClusterVariance, Reach, Sample, WalkVariance
@@ -16,7 +17,9 @@ from ._variances import ClusterVariance, Reach, Sample, WalkVariance
 # The communities that are found cut through sparse or blurred real ones. In simulations of those,
 # they showed about this much of the variance.
 _SHARE_SEEN = 0.75
-_FAR_STEPS = 3  # two left overlapping communities short in simulations, and four were too wide
+_FAR_STEPS = 3  # the depth of our deepest default candidates
+_FAR_MARGIN = 2.0  # walks of odd length have no term, and in simulations they added as much again
+_OF_AVERAGING = 2.0  # two layers over nearest neighbours came to this in simulations, hubs aside
 _MOST_ALIKE = 2.0  # the correlation of classes, summed over a node's neighbours
 _LEAST_FREEDOM = 3.0  # Student's t with fewer would turn mere noise into intervals from 0 to 1
 
@@ -26,25 +29,30 @@ class Ties(NamedTuple):
 
     links: Links | None = None
     communities: tuple[np.ndarray, ...] = ()  # each node's, at a few scales
-    are_similarities: bool = False  # the links were made from the columns
+    # Links that were made from the columns make independent rows look like tight communities. All
+    # that they really add is what a model averages over them, and this is the most that can be.
+    most_effect: float = np.inf
     clusters: np.ndarray | None = None  # each node's, as the user stated them
 
     @classmethod
-    def of(cls, data: GraphData, clusters: np.ndarray | None = None) -> "Ties":
-        if not data.links.A.nnz:
-            return cls(clusters=clusters)
-        return cls(data.links, *data.cache.get("structure", lambda: _structure(data)), clusters)
+    def of(
+        cls, data: GraphData, clusters: np.ndarray | None = None, *, are_read: bool = True
+    ) -> "Ties":
+        """``are_read`` says whether the model may read the links."""
+        ties = data.cache.get("ties", lambda: _find_ties(data)) if data.links.A.nnz else cls()
+        return (ties if are_read or ties.most_effect == np.inf else cls())._replace(
+            clusters=clusters
+        )
 
 
-def _structure(data: GraphData) -> tuple[tuple[np.ndarray, ...], bool]:
-    # These load numba and SciPy's trees, which metrics without a graph should not wait for.
-    from .._graph.communities import find_communities
-    from .._graph.similarity import links_follow_columns
-
-    # Independent rows, once they are linked by similarity, look like tight communities.
+def _find_ties(data: GraphData) -> Ties:
+    nodes = np.arange(data.n_nodes)
     if links_follow_columns(data.X, data.links.A):
-        return (), True
-    return tuple(find_communities(data.links, data.groups_of(np.arange(data.n_nodes)))), False
+        influence = operator_rows(data.links, "mean", nodes).sum(axis=0)
+        return Ties(data.links, most_effect=_OF_AVERAGING * float(np.mean(influence**2)))
+    from .._graph.communities import find_communities  # numba, which bare metrics do not wait for
+
+    return Ties(data.links, tuple(find_communities(data.links, data.groups_of(nodes))))
 
 
 def read_clusters(groups: Any, view: Graph) -> np.ndarray | None:
@@ -98,6 +106,8 @@ class Dependence:
         for at, each in enumerate(variances):
             effects[at] = each.design_effects(sample.centred(1.0 * (predicted[nodes] == label)))
             freedom[at] = each.freedom
+            if isinstance(each, WalkVariance):
+                effects[at] = np.minimum(effects[at], self.ties.most_effect)
         return DesignEffects(np.fmax(effects - 1, 0), np.fmax(freedom, _LEAST_FREEDOM))
 
     @cached_property
@@ -107,11 +117,11 @@ class Dependence:
         return operator_rows(links, "mean", np.arange(links.A.shape[0]))
 
     def _reach(self, labels: np.ndarray) -> Reach:
-        if self.ties.are_similarities:
+        if self.ties.most_effect < np.inf:
             return Reach()
         if self.ties.communities or not self._seek_own_class:
-            return Reach(_FAR_STEPS, is_certain=bool(self.ties.communities))
-        # Likeness that goes by class is weaker in a rate that is over one class.
+            return Reach(_FAR_STEPS, _FAR_MARGIN, is_certain=bool(self.ties.communities))
+        # Likeness that goes by class is weaker in a rate over one class, and is its margin.
         return Reach(2 if UNKNOWN != labels.min() == labels.max() else 1)
 
     @cached_property

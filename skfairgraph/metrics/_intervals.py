@@ -51,8 +51,7 @@ class Intervals:
     """The intervals of one set of outcomes, which allow for weights and for dependent nodes."""
 
     def __init__(self, outcomes: Outcomes, ties: Ties, rows: np.ndarray, confidence: float) -> None:
-        self.outcomes, self.ties, self.confidence = outcomes, ties, confidence
-        groups = outcomes.groups
+        self.outcomes, self.confidence, groups = outcomes, confidence, outcomes.groups
         known = groups.codes, outcomes.true, len(groups.names), outcomes.weights
         dependence = Dependence(ties, rows, *known)
         labels = range(len(outcomes.classes))[judged_classes(outcomes.positive)]

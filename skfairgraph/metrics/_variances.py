@@ -16,13 +16,15 @@ from ._confusion import ratio
 # Random vectors estimate the traces. A large graph's traces are long sums, and need few.
 _PROBE_BUDGET, _FEWEST_PROBES, _MOST_PROBES = 2_000_000, 2, 32
 _COLUMNS_AT_ONCE = 32  # each is as long as the graph
-_BEYOND_NOISE = 3.0  # standard errors
+_BEYOND_NOISE, _PLAIN = 3.0, 1.5  # standard errors, for likeness at all and for a further term
+_ROUNDING = 1e-6  # products are taken in float32
 
 
 class Reach(NamedTuple):
     """How far dependence may reach, beyond the one step from both ends that is always allowed."""
 
     n_steps: int = 1
+    margin: float = 1.0  # multiplies what the further steps add
     is_certain: bool = False  # else it counts only if neighbours are plainly alike
 
 
@@ -72,8 +74,8 @@ class WalkVariance:
 
     With P the matrix of neighbours' means, the decisions' covariance is taken to be
     ``c0 I + c1 (P + Pᵀ) / 2 + c2 P Pᵀ``. Least squares on the products of the residuals gives the
-    numbers, in time linear in the edges. For a ``reach`` of k steps, a second fit adds
-    ``c3 Pᵏ Pᵏᵀ``, which sees deep models, and communities that overlap too much for a partition.
+    numbers, in time linear in the edges. For a ``reach`` of k steps, further fits add terms up
+    to ``Pᵏ Pᵏᵀ``, which see deep models, and communities that overlap too much for a partition.
     """
 
     def __init__(
@@ -109,16 +111,32 @@ class WalkVariance:
         # What neighbours have in common beyond their classes, node by node.
         shared = (residuals - by_class) * images[1].sum(axis=1)
         are_alike = shared.sum() >= _BEYOND_NOISE * np.linalg.norm(shared)
-        linked = self._fit(moments[:3] - (0 if are_alike else self._from_homophily(images)))
-        if self.reach.is_certain or are_alike:
-            linked = np.maximum(linked, self._fit(moments))
-        return ratio(linked, np.mean(residuals**2) * self.variances[0])
+        linked = near = self._fit(moments[:3] - (0 if are_alike else self._from_homophily(images)))
+        independent = np.mean(residuals**2)
+        for n_terms in range(4, len(moments) + 1) if self.reach.is_certain or are_alike else ():
+            # On a dense graph a far term's noise is multiplied most, so each must earn its place.
+            inverse = self._inverse(n_terms)
+            if inverse[-1] @ moments[:n_terms] <= _PLAIN * independent * np.sqrt(
+                2 * inverse[-1, -1]
+            ):
+                break
+            linked = np.maximum(
+                linked, near + self.reach.margin * (self._fit(moments[:n_terms]) - near)
+            )
+        return ratio(linked, independent * self.variances[0])
 
     def _fit(self, moments: np.ndarray) -> np.ndarray:
         """The variances, from the residuals' products under the first few terms."""
-        terms = slice(len(moments))
-        weights = np.linalg.pinv(self.traces[terms, terms], rcond=1e-7) @ moments
-        return np.tensordot(weights, self.variances[terms], 1)
+        return np.tensordot(
+            self._inverse(len(moments)) @ moments, self.variances[: len(moments)], 1
+        )
+
+    def _inverse(self, n_terms: int) -> np.ndarray:
+        """Far terms are tiny beside the others, so each is scaled, unless it is mere rounding."""
+        traces = self.traces[:n_terms, :n_terms]
+        sizes = np.sqrt(traces.diagonal())
+        scales = np.outer(*[np.nan_to_num(ratio(1.0 * (sizes > _ROUNDING * sizes[0]), sizes))] * 2)
+        return np.linalg.pinv(traces * scales, rcond=1e-6) * scales
 
     def _images(self, columns: np.ndarray) -> list[np.ndarray]:
         """The product of each term's matrix with these columns."""
@@ -127,10 +145,11 @@ class WalkVariance:
         placed[self.rows] = values
         gathered = self.own.T @ values
         images = [values, (self.own @ placed + gathered[self.rows]) / 2, self.own @ gathered]
-        if n_further := self.reach.n_steps - 1:
-            for step in [self.mean.T] * n_further + [self.mean] * n_further:
-                gathered = step @ gathered
-            images.append(self.own @ gathered)
+        for n_further in range(1, self.reach.n_steps):
+            returned = gathered = self.mean.T @ gathered
+            for _ in range(n_further):
+                returned = self.mean @ returned
+            images.append(self.own @ returned)
         return [each.astype(float) for each in images]
 
     def _from_homophily(self, images: list[np.ndarray]) -> np.ndarray:

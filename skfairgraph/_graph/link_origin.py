@@ -1,0 +1,58 @@
+"""Telling whether a graph's links were made from its columns, by joining the nearest rows."""
+
+from typing import Any
+
+import numpy as np
+
+from .._utils.seeds import private_generator
+from .arrays import dense, is_wide_and_sparse, row_slices
+
+# Smooth columns over a map pass the test for up to nine links in ten, and are not taken for this.
+_N_LINKS, _MOST_FAILURES = 96, 1
+
+
+def links_follow_columns(X: Any, A: Any) -> bool:
+    """Whether every link joins a row to one of its nearest, on raw or standardised columns."""
+    if is_wide_and_sparse(X):
+        return False
+    rng, n_links = private_generator(), np.diff(A.indptr)
+    firsts = rng.choice(np.flatnonzero(n_links), _N_LINKS)
+    ends = np.array([firsts, A.indices[A.indptr[firsts] + rng.integers(n_links[firsts])]])
+    if _are_cliques(A, ends):
+        return False
+    sums = np.zeros((2, X.shape[1]))
+    for rows in row_slices(*X.shape):
+        part = np.nan_to_num(dense(X[rows]) - dense(X[:1]).astype(float), copy=False)
+        sums += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
+    spreads = np.sqrt(np.maximum(sums[1] / X.shape[0] - (sums[0] / X.shape[0]) ** 2, 0))
+    return any(_are_nearest(X, A, ends, each) for each in (1.0, np.where(spreads > 0, spreads, 1)))
+
+
+def _are_nearest(X: Any, A: Any, ends: np.ndarray, units: Any) -> bool:
+    """One end of a link chose it, and so is linked to every row that is as near, but itself."""
+    centre = np.nan_to_num(dense(X[ends[0, :1]])).astype(float)
+
+    def read(rows: Any) -> np.ndarray:
+        return np.nan_to_num((dense(X[rows]) - centre) / units, copy=False)
+
+    own, links = read(ends.ravel()), A[ends.ravel()].astype(bool)
+    lengths, sizes = (np.sum(each**2, axis=1) for each in (own - read(ends[::-1].ravel()), own))
+    # A few rows at just that distance may be passed over, but not all that share some levels.
+    slack, n_links = 1e-9 * (lengths + sizes)[:, None], np.diff(links.indptr)
+    n_as_near, n_passed_over = np.zeros((2, len(own)))
+    for rows in row_slices(X.shape[0], max(X.shape[1], len(own))):
+        others = read(rows)
+        beyond = (sizes - lengths)[:, None] - 2 * own @ others.T + np.sum(others**2, axis=1)
+        n_as_near += (beyond <= slack).sum(axis=1)
+        n_passed_over += ((beyond < -slack) & ~links[:, rows].toarray()).sum(axis=1)
+        is_chosen = (n_passed_over <= 1) & (n_as_near <= 2 * (n_links + 1))
+        if np.sum(~is_chosen.reshape(2, -1).any(axis=0)) > _MOST_FAILURES:
+            return False
+    return True
+
+
+def _are_cliques(A: Any, ends: np.ndarray) -> bool:
+    """Whether linked nodes mostly have the same other links. Such rows came in clusters."""
+    first, second = (A[each].astype(bool) for each in ends)
+    n_shared, n_either = first.multiply(second).sum(axis=1), (first + second).sum(axis=1) - 2
+    return bool(np.mean(n_shared >= 0.8 * n_either) > 0.5)
