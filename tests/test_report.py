@@ -128,7 +128,8 @@ def test_the_report_from_python_is_whole_and_names_no_code(model, n_classes, tmp
     assert 'class="chosen"' in page
 
 
-def test_the_column_that_drives_the_gap_comes_first(tmp_path):
+@pytest.mark.parametrize("n_idle", [0, 60])
+def test_the_column_that_drives_the_gap_comes_first(tmp_path, n_idle):
     rng = np.random.default_rng(0)
     s, X = rng.integers(2, size=2000), rng.normal(size=(2000, 3))
     X[:, 1:] += s[:, None]  # the last reveals the group as well, and does not bear on the label
@@ -136,12 +137,16 @@ def test_the_column_that_drives_the_gap_comes_first(tmp_path):
         Graph(pd.DataFrame(X, columns=["skill", "postcode", "height"]), None, s),
         X[:, 0] + X[:, 1] > 0.5,
     )
+    idle = pd.DataFrame(rng.normal(size=(2000, n_idle)))
+    G = Graph(pd.concat([pd.DataFrame(G.X, columns=G.feature_names), idle], axis=1), None, s)
     model = GraphLinearClassifier(hops=0).fit(G, y)
     result = audit(model, G, y)
     table = text_of(re.search(r'id="drivers".*?</table>', render_report(result), re.DOTALL)[0])
     parts = {name: float(part) for name, part in re.findall(r"([a-z]+) (-?[\d.]+)", table)}
     true_gap = 100 * np.ptp(np.bincount(s, model.predict_proba(G)[:, 1]) / np.bincount(s))
-    assert parts == pytest.approx({"postcode": true_gap, "skill": 0, "height": 0}, abs=4)
+    assert next(iter(parts)) == "postcode"
+    assert parts.pop("postcode") == pytest.approx(true_gap, abs=4)
+    assert max(map(abs, parts.values())) < 4
 
     assert 'id="drivers"' not in render_report(pickle.loads(pickle.dumps(result)))
     model.fit(G, ~y)

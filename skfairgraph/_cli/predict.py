@@ -21,7 +21,7 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
         table = prediction_table(saved.model, data)
         if options.reasons:
             predicted = table.iloc[:, 1].to_numpy()
-            reasons = _reasons(saved.model, data, predicted, options.reasons)
+            reasons = _reasons(saved.model, data, predicted, options)
             table = pd.concat([table, reasons], axis=1)
         write_csv(table, draft)
     out = Path(options.out).expanduser().resolve()
@@ -29,7 +29,7 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
     return result, f"Wrote {len(table):,} predictions to {out}"
 
 
-def _reasons(model: Any, data: Bunch, predicted: np.ndarray, n_reasons: int) -> pd.DataFrame:
+def _reasons(model: Any, data: Bunch, predicted: np.ndarray, options: Namespace) -> pd.DataFrame:
     """What pushes each row most toward its own prediction. What pushes away is no reason for it."""
     from ..inspection._explain import explain, stored_reference  # only this option needs them
 
@@ -38,10 +38,12 @@ def _reasons(model: Any, data: Bunch, predicted: np.ndarray, n_reasons: int) -> 
             "--reasons compares each row with a typical training row, and this model holds none: "
             "it is from an earlier release, or starts with another library's step. Fit it again."
         )
-    shares = explain(model, data.rows, label=predicted, columns=data.encoder)
+    shares = explain(
+        model, data.rows, label=predicted, columns=data.encoder, verbose=not options.quiet
+    )
     values, names = shares.to_numpy(), shares.columns.to_numpy(object)
     columns: dict[str, Any] = {}
-    for number, places in enumerate(np.argsort(-values, kind="stable").T[:n_reasons], 1):
+    for number, places in enumerate(np.argsort(-values, kind="stable").T[: options.reasons], 1):
         effects = values[np.arange(len(values)), places]
         columns[f"reason_{number}"] = np.where(effects > _LEAST_EFFECT, names[places], None)
         columns[f"effect_{number}"] = np.where(effects > _LEAST_EFFECT, effects, np.nan)

@@ -32,7 +32,7 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     if graph is None or not (takes_graphs(model) and hasattr(model, "predict_proba")):
         return None
     # This loads torch, which a report on bare predictions should not wait for.
-    from ..inspection._explain import RULE, explain_contrast
+    from ..inspection._explain import REST, RULE, explain_contrast
 
     if extremes.label not in model.classes_.tolist():
         return None
@@ -51,8 +51,10 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     total, parts = explain_contrast(model, graph[nodes], signs, extremes.label, encoder)
     parts = parts[parts.abs() > 1e-9]
     parts, rule = parts[parts.index != RULE], parts[parts.index == RULE]
-    shown = parts[parts.abs().nlargest(_TOP_COLUMNS).index].sort_values(ascending=False)
-    rest = [("all others together", parts.sum() - shown.sum())] * (len(parts) > len(shown))
+    shown = parts[parts.drop(REST, errors="ignore").abs().nlargest(_TOP_COLUMNS).index].sort_values(
+        ascending=False
+    )
+    rest = [(REST, parts.sum() - shown.sum())] * (len(parts) > len(shown))
     return {
         "parts": [*shown.items(), *rest, *rule.items()],
         "total": total,

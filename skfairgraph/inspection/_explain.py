@@ -8,6 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._compose.wrapped import estimators_within, steps_of_fitted
 from .._graph import Graph, as_graph
+from .._graph.categories import Categories
+from .._graph.group_columns import group_association
 from .._graph.reference import Reference, typical_node
 from .._models.candidates import input_for, probabilities_of
 from .._rules.bounded import BoundedClassifier
@@ -16,7 +18,8 @@ from ..metrics._outcomes import chosen_pos_label, positive_code
 from ._columns import read_columns
 from ._shapley import Game
 
-NEIGHBOURS, RULE = "neighbours", "fairness rule"
+NEIGHBOURS, RULE, REST = "neighbours", "fairness rule", "all others together"
+_MOST_CONTRASTED = 32  # the time grows with them, and a report shows a few
 _MAX_CELLS = 2**28  # 2 GiB
 
 
@@ -28,6 +31,7 @@ def explain(
     columns: Any = None,
     reference: Any = None,
     n_permutations: int | None = None,
+    verbose: bool = False,
 ) -> pd.DataFrame:
     """How much each of a node's columns, and its neighbours, add to its probability.
 
@@ -54,7 +58,9 @@ def explain(
         Other nodes to take the reference from, such as those who were approved.
     n_permutations : int, default=None
         The orders of the columns to average over. By default from 16 for a few columns to 2 for
-        many, which keeps the time about the same.
+        many, and always in pairs.
+    verbose : bool, default=False
+        Show a progress bar.
 
     Returns
     -------
@@ -92,7 +98,7 @@ def explain(
     predicted = estimator.predict(input_for(estimator, graph) if isinstance(G, Graph) else G)
     labels = _read_labels(label, estimator, predicted)
     own, probabilities = (np.arange(len(graph)), labels), model.scores(graph)
-    game = Game(model.scores, graph, _reference(estimator, reference, graph), player_of)
+    game = Game(model.scores, graph, _reference(estimator, reference, graph), player_of, verbose)
     shares = game.shapley_values(probabilities, labels, n_permutations)
 
     values, baseline = shares.by_node(), shares.baseline
@@ -113,9 +119,15 @@ def explain_contrast(
 ) -> tuple[float, pd.Series]:
     """The sum of the scores before any rule, times ``signs``, and about what each column adds.
 
-    The signs are those of a difference between two groups' means.
+    The signs are those of a difference between two groups' means. Of many columns, those that
+    differ least between the groups are taken together as ``REST``.
     """
     model, (names, player_of) = _Model(estimator), read_columns(columns, graph, [NEIGHBOURS, RULE])
+    if len(names) > _MOST_CONTRASTED:
+        sides = Categories(1 * (signs > 0), np.arange(2))
+        strengths = pd.Series(group_association(graph.data.X[graph.nodes], sides)).fillna(0)
+        kept = strengths.groupby(player_of).max().nlargest(_MOST_CONTRASTED - 1).index
+        names, player_of = [REST, *np.array(names)[kept]], kept.get_indexer(player_of) + 1
     reference = stored_reference(estimator) or typical_node(graph.data, graph.nodes)
     code, probabilities = positive_code(model.classes, label), model.scores(graph)
     game = Game(model.scores, graph, reference, player_of)

@@ -1,12 +1,13 @@
 """Shapley values of any scoring function, from probes that follow a few orders of the players."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from tqdm import tqdm
 
 from .._graph import Graph
 from .._graph.arrays import dense
@@ -59,6 +60,7 @@ class Game:
     graph: Graph
     reference: Reference
     player_of: np.ndarray  # for each column of X
+    verbose: bool = False
 
     @property
     def n_players(self) -> int:
@@ -74,7 +76,9 @@ class Game:
         orders = np.array([rng.permutation(self.n_players) for _ in range(max(n_orders // 2, 1))])
         orders = np.vstack([orders, orders[:, ::-1]])
         plain, in_odds = np.empty((2, len(self.graph), self.n_players))
-        for part in self._parts(len(orders)):
+        for part in tqdm(
+            self._parts(len(orders)), "reasons", unit="part", disable=not self.verbose
+        ):
             plain[part], in_odds[part], baseline = self._play(
                 part, orders, probabilities[part], labels[part]
             )
@@ -95,20 +99,15 @@ class Game:
         differs[:, -1] = True
         return differs
 
-    def _parts(self, n_orders: int) -> Iterator[slice]:
-        """Each part copies the whole graph, so it is never much smaller than that."""
+    def _parts(self, n_orders: int) -> list[slice]:
+        """Each part copies the whole graph, so it is a few times as large where memory allows."""
         data = self.graph.data
-        n_links = count_edges_into(data.links, self.graph.nodes)
-        sizes = (
-            n_orders
-            * self._most_players
-            * (data.X.size / data.n_nodes + n_links / 2 + _VALUES_A_PROBE)
-        )
-        numbers = (sizes + self.n_players).cumsum() // max(
-            _VALUES_AT_ONCE, data.X.size + data.A.nnz
-        )
-        starts = [*np.flatnonzero(np.diff(numbers, prepend=-1)), len(numbers)]
-        return map(slice, starts[:-1], starts[1:])
+        n_links, whole = count_edges_into(data.links, self.graph.nodes), data.X.size + data.A.nnz
+        of_probe = data.X.size / data.n_nodes + n_links / 2 + _VALUES_A_PROBE
+        sizes = n_orders * self._most_players * of_probe + self.n_players
+        limit = max(_VALUES_AT_ONCE, min(4 * whole, whole + 3 * _VALUES_AT_ONCE))
+        starts = [*np.flatnonzero(np.diff(sizes.cumsum() // limit, prepend=-1)), len(sizes)]
+        return [*map(slice, starts[:-1], starts[1:])]
 
     def _play(
         self, part: slice, orders: np.ndarray, actual: np.ndarray, labels: np.ndarray
@@ -121,14 +120,11 @@ class Game:
         cells, n_nodes = nodes * self.n_players + orders[numbers, places], len(labels)
 
         def shares(scale: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-            start, reached = (
-                scale(np.tile(baseline, (n_nodes, 1)), labels),
-                scale(predicted, labels[nodes]),
-            )
+            start = scale(np.tile(baseline, (n_nodes, 1)), labels)
+            reached = scale(predicted, labels[nodes])
             gains = reached - np.where(is_first, start[nodes], np.roll(reached, 1))
-            values = np.bincount(cells, gains, n_nodes * self.n_players).reshape(n_nodes, -1) / len(
-                orders
-            )
+            values = np.bincount(cells, gains / len(orders), n_nodes * self.n_players)
+            values = values.reshape(n_nodes, -1)
             # A step that edits the links by group acts on the real graph alone.
             values[:, -1] += scale(actual, labels) - start - values.sum(axis=1)
             return values
