@@ -19,7 +19,7 @@ def main():
     G, y, is_late = known.graph, known.target, known.is_held_out
 
     model = FairGNNClassifierCV(max_gap=0.15, constraint="delta_sp", random_state=0)
-    model.fit(G[~is_late], y[~is_late])
+    model.fit(G.hide_groups(is_late)[~is_late], y[~is_late])
     audit(model, G[is_late], y[is_late]).to_html("report.html", encoder=known.encoder)
     save_model("model.skops", model, known.encoder)
     print(f"The bound is {model.verdict_}. The review is in report.html.")

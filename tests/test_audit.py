@@ -230,3 +230,33 @@ def test_each_attribute_alone_keeps_nodes_that_lack_the_other():
 def test_predictions_that_are_spelled_otherwise_are_refused():
     with pytest.raises(ValueError, match="none of the labels"):
         Audit.from_predictions(list("abab"), list("AABB"), sensitive_features=[0, 1, 0, 1])
+
+
+def test_score_columns_are_matched_by_name_and_the_positive_class_can_be_named():
+    y, predicted, s, scores, _ = sample()
+    names, given = np.array(["good", "bad"]), {"sensitive_features": s, "pos_label": "good"}
+    frame = pd.DataFrame(scores, columns=names)
+    named, single = (
+        Audit.from_predictions(names[y], names[predicted], y_score=each, **given)
+        for each in (frame, frame["good"])
+    )
+    pd.testing.assert_frame_equal(named.calibration, single.calibration)
+    G = Graph(scores, None, s)
+    model = GraphLinearClassifier().fit(G, names[y])
+    expected = selection_ratio(names[y], model.predict(G), sensitive_features=s, pos_label="bad")
+    assert audit(model, G, names[y], pos_label="bad").ratios.value.item() == expected
+    with pytest.raises(ValueError, match="graph must be a Graph"):
+        Audit.from_predictions(y, predicted, sensitive_features=s, graph=G.A)
+
+
+def test_a_group_that_is_all_selected_has_no_interval_of_rounding_noise():
+    lows = [
+        Audit.from_predictions(
+            np.arange(size + 1000) % 2,
+            np.append(np.ones(size, int), np.arange(1000) % 2),
+            sensitive_features=np.arange(size + 1000) >= size,
+            groups=np.arange(size + 1000) // 40,
+        ).by_group.selection_rate_low.iloc[0]
+        for size in range(64, 75)
+    ]
+    assert min(lows) > 0.94

@@ -158,6 +158,7 @@ def test_compare(folder, run):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
+        ("fit TABLES COLUMNS --positive hired --split group=other --out ./other", "two groups"),
         ("fit TABLES COLUMNS --out ./other", "Name it with --positive"),
         ("fit TABLES COLUMNS --positive maybe --out ./other", "not one of the labels"),
         ("fit TABLES COLUMNS --positive hired --out ./run", "exists already. Pass --overwrite"),

@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC
 from torch_geometric.nn import GraphSAGE
 
 from skfairgraph import (
@@ -34,6 +35,7 @@ from skfairgraph import (
     save_model,
 )
 from skfairgraph._compose.wrapped import steps_of_fitted
+from skfairgraph._models.candidates import input_for
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.inspection import _shapley, explain, permutation_importance
 from skfairgraph.metrics import fairness_scores, neg_delta_sp_scorer
@@ -105,7 +107,7 @@ def test_a_probe_with_all_that_its_node_has_is_predicted_as_the_node(encoder):
     )
     probes = _shapley.Probes(np.arange(50), np.zeros(50, int), np.full(50, 5), np.arange(5)[None])
     probed = _shapley.probe_graph(graph, model.reference_, np.arange(4), probes)
-    assert_allclose(model.predict_proba(probed)[2:], model.predict_proba(graph[:50]), atol=1e-5)
+    assert_allclose(model.predict_proba(probed)[-50:], model.predict_proba(graph[:50]), atol=1e-5)
 
 
 def test_parts_and_sparse_features_change_nothing(monkeypatch):
@@ -151,6 +153,26 @@ def test_text_dates_and_blanks_are_explained_by_their_own_columns(tmp_path):
     assert importances[2] == 0
 
 
+def test_neighbours_that_say_nothing_push_neither_way():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"job": rng.choice(list("abc"), 600), "grade": rng.choice([10, 30], 600)})
+    graph, labels = Graph(people, G.A, G.s), 1 * (people.job == "a") ^ (rng.random(600) < 0.1)
+    encode = make_column_transformer((OneHotEncoder(), ["job", "grade"]))
+    model = make_pipeline(OnFeatures(encode), GraphLinearClassifier()).fit(graph, labels)
+    assert 0.15 < (assert_adds_up(model, graph).neighbours > 0).mean() < 0.85
+
+
+def test_a_penalised_mixture_is_explained_as_it_predicts():
+    graph, labels = make_biased_graph(1500, n_features=4, random_state=0)
+    networks = [FairGNNClassifier("mlp", lam=lam, max_epochs=20) for lam in (0, 8)]
+    model = FairGNNClassifierCV(
+        candidates=networks, infer_groups=False, costs=(1, 2), cv=2, random_state=0
+    )
+    table = assert_adds_up(model.fit(graph, labels), graph[:100])
+    assert model.mixture_[1] > 0
+    assert not table["fairness rule"].any()
+
+
 def test_columns_can_be_taken_together():
     model = GraphLinearClassifier().fit(G, y)
     apart, joined = explain(model, G[:20]), explain(model, G[:20], columns={"a": ["x0", "x2"]})
@@ -183,6 +205,18 @@ def test_wrappers_forests_and_saved_models(tmp_path):
     pd.testing.assert_frame_equal(explain(load_model(tmp_path).model, G[:30]), table)
 
 
+def test_a_model_with_margins_alone_is_explained_and_so_is_a_plain_one():
+    for model in (
+        make_pipeline(NodeFeatures(1), LinearSVC()).fit(G, y),
+        LogisticRegression().fit(G.data.table(), y),
+    ):
+        table = explain(model, G[:50], reference=G)
+        assert_array_equal(
+            table.attrs["reference"][1] + table.sum(axis=1) > 0.5,
+            model.predict(input_for(model, G[:50])),
+        )
+
+
 def test_of_several_classes_the_predicted_one_is_explained():
     graph, labels = make_biased_graph(600, n_classes=4, random_state=0)
     model = GraphLinearClassifier().fit(graph, labels)
@@ -207,7 +241,9 @@ def test_a_model_without_a_reference_needs_one():
         ({"label": [0, 1]}, "one for each of the 5 nodes"),
         ({"columns": {"a": ["age"]}}, "'age', which is not a column"),
         ({"columns": ["x0"]}, "must be a dict"),
-        ({"reference": G.X[:, :2]}, "4 columns"),
+        ({"columns": {"x1": ["x0"]}}, "takes another column's name"),
+        ({"reference": G.X[:, :2]}, "reference has 2 columns"),
+        ({"reference": pd.DataFrame(G.X, columns=G.feature_names[::-1])}, "the graph's order"),
         ({"n_permutations": 0}, "n_permutations"),
     ],
 )

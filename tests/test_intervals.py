@@ -25,7 +25,14 @@ def audits(make, n_graphs):
 
 @pytest.mark.parametrize(
     "kind",
-    ["Blocks of 10 to 200", "Overlapping clubs", "A small world", "Twenty hubs", "A cubic lattice"],
+    [
+        "Blocks of 10 to 200",
+        "Blocks of 40, too blurred to find",
+        "Overlapping clubs",
+        "A small world",
+        "Twenty hubs",
+        "A cubic lattice",
+    ],
 )
 def test_the_true_gap_ratio_and_rate_are_covered(kind):
     def covers(result):
@@ -55,7 +62,7 @@ def test_independent_nodes_are_at_most_a_quarter_wider(kind):
 def test_communities_are_found_where_there_are_some():
     rng, planted = np.random.default_rng(0), np.arange(2000) // 100
     found = Ties.of(blocks(rng, sizes=(100, 100), leak=1)[0].data).communities
-    assert max(adjusted_rand_score(planted, each) for each in found) > 0.95
+    assert max(adjusted_rand_score(planted, each.labels) for each in found) > 0.95
     for degree in (4, 20):
         assert not Ties.of(
             make_biased_graph(5000, degree=degree, random_state=0)[0].data

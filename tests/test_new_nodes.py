@@ -10,7 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
-from skfairgraph import FairThresholdClassifier, Graph, GraphLinearClassifier, NeighbourLabels
+from skfairgraph import (
+    FairThresholdClassifier,
+    Graph,
+    GraphLinearClassifier,
+    GraphTreesClassifier,
+    NeighbourLabels,
+)
 from skfairgraph.datasets import make_biased_graph, read_graph
 from skfairgraph.exceptions import OtherPopulationWarning, TableWarning
 
@@ -51,6 +57,29 @@ def test_edges_name_ids_and_groups_are_matched_by_name():
     assert_array_equal(new.whole.s, whole.s)
     assert not (new.whole.A != whole.A).nnz
     assert old.extend(table[300:301]).s.tolist() == [None]
+
+
+def test_newcomers_get_unused_numbers_and_two_links_by_id():
+    old = Graph(pd.DataFrame(X[:3], [1, 2, 3]), [(0, 1)])
+    new = old.extend(X[3:5], pd.DataFrame([(4, 1), (5, 3)]))
+    assert new.node_ids.tolist() == [4, 5]
+    assert np.transpose(sparse.triu(new.whole.A).coords).tolist() == [[0, 1], [0, 3], [2, 4]]
+
+
+def test_hidden_groups_are_unknown_and_all_else_stays():
+    hidden = G[100:].hide_groups(slice(50))
+    assert_array_equal(np.isnan(hidden.whole.s), (G.nodes >= 100) & (G.nodes < 150))
+    assert_array_equal(hidden.nodes, G[100:].nodes)
+
+
+def test_trees_score_alike_in_any_order_of_the_rows():
+    levels, order = (
+        np.eye(3)[np.digitize(X[:, 0], [0, 1])],
+        np.random.default_rng(0).permutation(400),
+    )
+    graph = Graph(levels, G.A)
+    model = GraphTreesClassifier(random_state=0).fit(graph, G.s)
+    assert_allclose(model.predict_proba(graph.subgraph(order)), model.predict_proba(graph)[order])
 
 
 def test_one_newcomer_with_two_directed_links():
@@ -163,6 +192,9 @@ def test_a_batch_from_the_same_population_has_not_drifted(n_first):
         ("score", lambda each: each + 1, 200, "the median is"),
         ("score", lambda each: each * 4, 200, "was"),
         ("defaults", lambda each: each + (each.index % 5 < 2), 300, "the median is 1, was 0"),
+        ("defaults", lambda each: each * 100, 200, "are (over|at least)"),
+        ("defaults", lambda each: each * 0, 300, "0% are (over|at least)"),
+        ("score", lambda each: each.where(each.index % 5 > 0, -9999), 200, "are (over|at least)"),
         ("job", lambda each: each.where(each.index % 2 == 0, "l"), 100, r"5\d% are 'l', was 1\d%"),
     ],
 )
@@ -189,6 +221,11 @@ IS_LATE = np.arange(400) >= 280
             "quarter",
         ),
         ("set", np.where(IS_LATE, "Test", np.resize(["train", "val"], 400)), "set"),
+        ("month", np.where(IS_LATE, "01.2025", np.resize(["11.2024", "12.2024"], 400)), "month"),
+        ("month", np.where(IS_LATE, "2025.10", np.resize(["2025.3", "2025.9"], 400)), "month"),
+        ("month", np.where(IS_LATE, "Jan-25", np.resize(["Sep-24", "Dec-24"], 400)), "month"),
+        ("not_train", IS_LATE, "not_train"),
+        ("constraint", IS_LATE, "constraint"),
         ("set", np.where(IS_LATE, "hold-out", "training"), "set"),
         ("is_test", IS_LATE, "is_test"),
         ("is_train", 1 - IS_LATE, "is_train"),
@@ -210,6 +247,8 @@ def test_a_column_says_which_rows_are_held_out(name, values, split):
         (["train", "test"], "when", "no column 'when'"),
         (["train", None], "part", "row 1, column 'part': '' is empty"),
         (["train"], "part", "would hold out no labelled row"),
+        (["22012025", "31122024"], "part", "may be a date"),
+        ([1, 1, 0], "part", "Pass split='part=0' or split='part=1'"),
         ([2024], "part", "would hold out every labelled row"),
         (["Ayr", "Bath"], "part", "as with split='part=Bath'"),
         (["Ayr", "Bath"], "part=York", "no labelled row.*'Ayr', 'Bath'"),

@@ -161,3 +161,36 @@ def test_rows_that_break_a_proven_limit_overrule_it():
     assert model.fit(G, y).gap_met_
     later = audit(model, *make_biased_graph(6000, base_rate_gap=0.7, random_state=1))
     assert "These rows break your limit of 20 points" in headline(render_report(later))
+
+
+def test_the_limit_is_the_one_that_was_fitted():
+    G, y = make_biased_graph(800, random_state=0)
+    model = FairThresholdClassifier(GraphLinearClassifier(), max_gap=0.5).fit(G[:400], y[:400])
+    result = audit(model.set_params(max_gap=0.05), G[400:], y[400:])
+    assert "Your limit of 50 points is met" in headline(render_report(result))
+
+
+def test_a_real_gap_is_never_dismissed():
+    y, _, s = simulate(4000, 0, 0)
+    assert verdict(y, s, s) == "over"  # with no skill at all
+    wrong = np.random.default_rng(1).random(4000) < 0.4
+    labels = y * (1 - s * wrong)  # the same people are selected, and in one group often wrongly
+    text = headline(render_report(Audit.from_predictions(labels, y, sensitive_features=s)))
+    assert "Wrong selections differ by more than chance" in text
+    assert "treated differently" in text
+
+
+def test_the_pair_that_stands_out_is_named_beside_the_widest():
+    s = np.repeat(["big", "large", "tiny"], [2000, 2000, 4])
+    predicted = np.repeat([1, 0, 1, 0, 1, 0], [400, 1600, 800, 1200, 2, 2])
+    text = headline(
+        render_report(Audit.from_predictions(predicted, predicted, sensitive_features=s))
+    )
+    assert re.search("50.0% of tiny .*stands out most.* 40.0% of large and 20.0% of big", text)
+
+
+def test_the_columns_that_reveal_the_group_are_those_of_the_audited_attribute():
+    y, old, male = np.random.default_rng(0).integers(2, size=(3, 400))
+    G = Graph(pd.DataFrame({"is male": male, "is old": old}), None, male)
+    page = render_report(Audit.from_predictions(y, y, sensitive_features=old, graph=G))
+    assert "is old 1.00 is male 0.0" in text_of(page)

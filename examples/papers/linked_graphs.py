@@ -170,6 +170,7 @@ DEPENDENT = {
     "Blocks of 10 to 200": blocks,
     "The same, with no shared effect": partial(blocks, effect=0),
     "The same, sparse and leaky": partial(blocks, n_links=2, leak=0.5),
+    "Blocks of 40, too blurred to find": partial(blocks, sizes=(40, 40), n_links=2, leak=4, hops=0),
     "Blocks of 150 to 350": partial(blocks, sizes=(150, 350), leak=0.5),
     "Overlapping clubs": clubs,
     "Nearest neighbours in a plane": plane,

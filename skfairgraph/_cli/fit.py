@@ -13,7 +13,6 @@ from sklearn.utils import Bunch
 
 import skfairgraph as sfg
 
-from .._graph import Graph
 from .._io.tables.labels import MIN_LABELS_A_CLASS
 from .._io.tables.split import HELD_OUT_SHARE
 from .._report.render import Run, render_report
@@ -85,7 +84,7 @@ def _fit_and_write(
     G, y = data.graph, data.target
     model = _make_model(options, positive_label(y, options.positive))
     train, test = _split(data, options)
-    known = G if options.split is None else _without_groups_of(G, test)
+    known = G if options.split is None else G.hide_groups(test)
     training, held_out = (known[train], y[train]), (G[test], y[test])
 
     result = audit(model.fit(*training), *held_out)
@@ -110,12 +109,6 @@ def _fit_and_write(
     return model, result, plain, len(test)
 
 
-def _without_groups_of(G: Graph, nodes: np.ndarray) -> Graph:
-    """So that the rule is not set on these nodes, and they show how it does on other people."""
-    others = np.setdiff1d(G.whole.nodes, G.nodes[nodes])
-    return G.derive(lambda data: data.with_groups_of(others))
-
-
 def _withdraw_if_refuted(model: Any, result: Audit) -> None:
     """The held-out rows are a second opinion, and a bound that they refute is not proven."""
     if model.gap_met_ and is_refuted(model, result):
@@ -137,6 +130,9 @@ def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:
             f"needs {MIN_LABELS_A_CLASS}."
         )
     if is_stated:
+        for rows, side in [(~data.is_held_out, "training"), (data.is_held_out, "held-out")]:
+            if np.count_nonzero(data.graph[rows].groups.sizes) < 2:
+                raise ValueError(f"--split leaves fewer than two groups among the {side} rows.")
         return [np.flatnonzero(~data.is_held_out), np.flatnonzero(data.is_held_out)]
     rows = np.arange(len(y))
     return train_test_split(rows, test_size=HELD_OUT_SHARE, stratify=y, random_state=options.seed)

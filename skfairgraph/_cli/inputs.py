@@ -52,6 +52,8 @@ def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
     from .._io.model_file import load_model  # the commands without a model start faster without it
 
     saved = load_model(options.model, trusted=options.trusted)
+    if not hasattr(saved.model, "predict"):
+        raise ValueError(f"{options.model} holds no model that predicts.")
     if saved.encoder is None:
         raise ValueError(
             f"{options.model} does not say how to read a table. Save the model with the encoder "

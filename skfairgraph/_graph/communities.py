@@ -5,7 +5,7 @@ links are held out from it, and a level counts only if it encloses those far mor
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -24,8 +24,13 @@ _MAX_LEVELS, _N_KEPT = 10, 3  # finer levels add nothing to the coarsest few
 _MAX_SWEEPS = 8  # later ones move few nodes
 
 
-def find_communities(links: Links, groups: np.ndarray) -> list[np.ndarray]:
-    """Each node's community at a few scales, or at none. Chance is given the nodes' ``groups``."""
+class Partition(NamedTuple):
+    labels: np.ndarray  # each node's community
+    enclosed: float = 1.0  # the share of the held-out links that stay within one
+
+
+def find_communities(links: Links, groups: np.ndarray) -> list[Partition]:
+    """The communities at a few scales, or at none. Chance is given the nodes' ``groups``."""
     A, (sources, targets) = _hold_out(links)
     is_known = groups[targets] != UNKNOWN
     sources, targets = sources[is_known], targets[is_known]
@@ -34,7 +39,7 @@ def find_communities(links: Links, groups: np.ndarray) -> list[np.ndarray]:
     for labels, resolution in _louvain_levels(A):
         if is_untestable:  # so Louvain's word is taken
             is_giant = np.bincount(labels).max() > len(labels) / _LEAST_LIFT
-            found += [labels] * (resolution == 1 and not is_giant)
+            found += [Partition(labels)] * (resolution == 1 and not is_giant)
             continue
         ends = sparse.csr_array((n_links, (labels, groups + 1)))
         chances = (
@@ -44,7 +49,7 @@ def find_communities(links: Links, groups: np.ndarray) -> list[np.ndarray]:
         is_inside = labels[sources] == labels[targets]
         # Only links that the last level left open can speak for merging its communities.
         if _beats_chance(is_inside[is_open].sum(), chances[is_open].sum()):
-            found.append(labels)
+            found.append(Partition(labels, float(is_inside.mean())))
             is_open = ~is_inside
         elif _LEAST_LIFT * chances.sum() > max(is_inside.sum(), _FEWEST_HELD_OUT):
             break  # no coarser level will do better

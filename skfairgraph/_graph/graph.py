@@ -177,6 +177,14 @@ class Graph:
             )
         )
 
+    def hide_groups(self, key: Any) -> "Graph":
+        """The same view of a graph in which these nodes' groups are unknown.
+
+        A fit on it cannot close the gaps on those nodes, so they show how it does on new ones.
+        """
+        others = np.setdiff1d(self.whole.nodes, self._positions(key))
+        return self.derive(lambda data: data.with_groups_of(others))
+
     def extend(self, X: Any, edges: Any = None, s: Any = None) -> "Graph":
         """A view of new nodes, inside a graph that has all of this one's too.
 

@@ -21,11 +21,19 @@ def joined(old: GraphData, new: GraphData, edges: Any) -> GraphData:
             "This graph's columns were computed from its links, and new nodes would change them. "
             "Extend the graph that goes into the Pipeline."
         )
-    _check_columns(old, new)
+    check_same_columns(old, new, "X")
     n_nodes, ids, directed = old.n_nodes + new.n_nodes, _joined_ids(old, new), old.links.directed
-    if isinstance(edges, list) and all(isinstance(each, tuple) for each in edges):
-        edges = edges * 2 if len(edges) == 2 else edges  # two pairs would pass for an edge index
-    links = Links(with_old_edges(old, read_adjacency(edges, n_nodes, ids, directed)), directed)
+    # Two rows are two edges here, where Graph could take them for an edge index or a matrix.
+    if isinstance(edges, list | pd.DataFrame) and np.shape(edges) == (2, 2):
+        if isinstance(edges, pd.DataFrame):
+            edges = edges.iloc[[0, 1, 1]]
+        elif isinstance(edges[0], tuple):
+            edges = [*edges, edges[1]]
+    try:
+        A = read_adjacency(edges, n_nodes, ids, directed)
+    except ValueError as error:
+        raise ValueError(f"edges is read as the A of all {n_nodes:,} nodes. {error}") from None
+    links = Links(with_old_edges(old, A), directed)
 
     if old.text is None and new.text is None:
         X, text = stacked(old.X, new.X), None
@@ -56,15 +64,18 @@ def stacked(first: Any, second: Any) -> Any:
     return np.vstack([first, dense(second)])
 
 
-def _check_columns(old: GraphData, new: GraphData) -> None:
+def check_same_columns(old: GraphData, new: GraphData, name: str) -> None:
     if old.X.shape[1] != new.X.shape[1]:
-        raise ValueError(f"X has {new.X.shape[1]} columns, and the graph has {old.X.shape[1]}.")
+        raise ValueError(
+            f"{name} has {new.X.shape[1]} columns, and the graph has {old.X.shape[1]}."
+        )
     if old.feature_names is not None and new.feature_names is not None:
         at = np.argmax(old.feature_names != new.feature_names)
         if old.feature_names[at] != new.feature_names[at]:
             raise ValueError(
-                f"X has the column {new.feature_names[at]!r} where the graph has "
-                f"{old.feature_names[at]!r}. Select them in the graph's order: X[G.feature_names]."
+                f"{name} has the column {new.feature_names[at]!r} where the graph has "
+                f"{old.feature_names[at]!r}. Select them in the graph's order: "
+                f"{name}[G.feature_names]."
             )
 
 
@@ -79,7 +90,8 @@ def _joined_ids(old: GraphData, new: GraphData) -> np.ndarray | None:
     # A frame's default index, 0, 1, …, names no one.
     is_default = second.equals(pd.RangeIndex(len(second)))
     if new.node_ids is None or (is_default and first.equals(pd.RangeIndex(len(first)))):
-        return first.append(pd.RangeIndex(len(first), len(first) + len(second))).to_numpy()
+        start = first.max() + 1 if first.dtype.kind in "iu" else len(first)
+        return first.append(pd.RangeIndex(start, start + len(second))).to_numpy()
     if is_known.any():
         raise ValueError(
             f"The new node {plain_value(second[is_known][0])!r} has the id of one in the graph. "

@@ -105,6 +105,7 @@ def _from_4_to_5(estimator: Any) -> None:
         estimator.reference_ = None
     if "rule_scores_" in state:
         estimator.rule_path_ = np.empty((0, 2))
+        estimator.limits_ = {name: state[name] for name in ("max_gap", "min_ratio")}
     if "mixture_" in state:
         estimator.common_shift_ = estimator.shifts_.mean(axis=0)
 

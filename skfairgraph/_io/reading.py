@@ -127,7 +127,9 @@ class Reading:
         stated, labels = self.table_choices, people.labels
         if stated.split is None or labels is None:
             return None
-        return read_split(table, stated.split, labels.known, self.recipe, stated.styles)
+        split = read_split(table, stated.split, labels.known, self.recipe, stated.styles)
+        self.findings.notes += split.notes
+        return split
 
     def _read_ids(self, table: Table | None, *, has_edges: bool) -> NodeIds | None:
         """None where the edges cannot be checked, because of a problem that is named already."""

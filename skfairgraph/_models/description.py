@@ -46,7 +46,7 @@ def _describe_step(model: Any) -> str:
         return f"a {kind}{' that was trained to close the gaps' * model.needs_groups()}"
     # "logistic regression" for LogisticRegression, and "FairSIN" for FairSINClassifier.
     name = re.sub(r"(?<=.)(Classifier|Transformer)$", "", type(model).__name__)
-    words = re.split(r"(?<=[a-z])(?=[A-Z][a-z])", name)
+    words = re.split(r"(?<=[a-z])(?<!^Fair)(?=[A-Z])", name)
     return " ".join(each.lower() if len(words) > 1 and each.istitle() else each for each in words)
 
 

@@ -16,6 +16,7 @@ _MAX_COLUMNS = 128  # a tree's time grows with them, and few of more would ever 
 # get a fixed, small number of rounds.
 _LABELS_TO_STOP_EARLY, _FEW_ROUNDS = 1000, 50
 _COLUMNS_A_SPLIT = 32  # of more, a split looks at a random part, which overfits less
+_GRID = 2.0**-12  # in standard deviations; far above float32's rounding, and below any use
 _BLOCK = 256  # rows, which stay in the CPU's cache
 _FIELDS = ("column", "threshold", "left", "right", "value")
 
@@ -98,13 +99,26 @@ class GraphTreesClassifier(TableClassifier):
             early_stopping=bool(stops_early),
             random_state=draw_seed(self.random_state) % 2**32,
         )
+        # Equal means of neighbours differ by rounding, which depends on the order of the rows. So
+        # they are put on a grid, and every threshold between its lines.
+        gridded = _means_of_discrete_columns(table, self.hops)
+        table[:, gridded] = np.round(table[:, gridded] / _GRID) * _GRID
         booster.fit(table[:, columns], nodes.labels, nodes.weights if nodes.is_weighted else None)
         self.baseline_, self.trees_ = export_trees(booster, columns)
+        thresholds, is_mean = self.trees_["threshold"], np.isin(self.trees_["column"], gridded)
+        thresholds[is_mean] = (np.floor(thresholds[is_mean] / _GRID) + 0.5) * _GRID
         self.n_iter_ = booster.n_iter_
 
     def _logits(self, table: np.ndarray) -> np.ndarray:
         _check_trees(self.trees_, table.shape[1])
         return self.baseline_ + _sum_of_leaves(table, *(self.trees_[name] for name in _FIELDS))
+
+
+def _means_of_discrete_columns(table: np.ndarray, hops: int) -> np.ndarray:
+    n_own = (table.shape[1] - bool(hops)) // (hops + 1)
+    ordered = np.sort(table[:: 1 + len(table) // _BLOCK, :n_own], axis=0)
+    own = np.flatnonzero(np.count_nonzero(np.diff(ordered, axis=0), axis=0) < len(ordered) / 4)
+    return (own + n_own * np.arange(1, hops + 1)[:, None]).ravel()
 
 
 def export_trees(booster: Any, columns: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -10,6 +10,12 @@ from ..metrics._audit import Subject
 
 # Notes end with advice for whoever ran the program, which means nothing to the report's reader.
 _ADVICE = re.compile(r" --[a-z]|^--[a-z]|with_rule|FairGNNClassifierCV")
+_HEADINGS = {
+    "Numbers": "Columns of numbers",
+    "Dates": "Columns of dates",
+    "Levels": "Columns of text",
+    "Labels": "Outcomes",
+}
 
 
 def without_advice(note: str) -> str:
@@ -20,8 +26,9 @@ def without_advice(note: str) -> str:
 def facts(subject: Subject | None, data: Sequence[str]) -> list[tuple[str, str]]:
     """Headings and their texts. ``data`` has the lines of ``read_graph``'s summary, if any."""
     model, graph = (subject.estimator, subject.graph) if subject else (None, None)
-    rows = [("Model", _describe(model))]
-    rows += [(line.partition(": ")[0], line.partition(": ")[2]) for line in data]
+    rows = [("Model", _describe(model) if subject else "Not recorded: the audit was stored.")]
+    for heading, _, text in (line.partition(": ") for line in data):
+        rows.append((_HEADINGS.get(heading, heading), text))
     if graph is not None and not data:
         n_links = graph.data.A.nnz // (1 if graph.directed else 2)
         columns = f", {graph.shape[1]:,} columns" * (model is not None)

@@ -1,12 +1,13 @@
 """Where a gap comes from: the columns that move the groups' scores apart, or that reveal them."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._base.tags import takes_graphs
-from .._graph import Graph
+from .._graph.categories import UNKNOWN, Categories
 from .._graph.group_columns import group_association
 from .._io.tables.encoder import ColumnEncoder
 from .._utils.seeds import private_generator
@@ -19,7 +20,7 @@ _NODES_A_GROUP = 500  # these place a column's part to about a point
 
 
 class Extremes(NamedTuple):
-    """The class with the widest gap in selection, and its most and least selected groups' rows."""
+    """A class, and the rows of two groups: that which is more often selected for it, and less."""
 
     label: Any
     most: dict[str, Any]
@@ -28,8 +29,9 @@ class Extremes(NamedTuple):
 
 def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any] | None:
     """Each column's part in the difference between the two groups' mean scores."""
-    model, graph, outcomes, _ = subject
-    if graph is None or not (takes_graphs(model) and hasattr(model, "predict_proba")):
+    model, graph, outcomes = subject.estimator, subject.graph, subject.outcomes
+    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if graph is None or not (has_scores and takes_graphs(model)):
         return None
     # This loads torch, which a report on bare predictions should not wait for.
     from ..inspection._explain import REST, RULE, explain_contrast
@@ -44,8 +46,6 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     )
     first, second = (rng.permutation(each)[:_NODES_A_GROUP] for each in members)
     nodes = np.concatenate([first, second])
-    if (model.predict(graph[nodes]) == outcomes.classes[outcomes.predicted[nodes]]).mean() < 0.995:
-        raise ValueError("The model has changed since it was audited. Audit it again.")
     signs = np.concatenate([weights[each] / weights[each].sum() for each in (first, second)])
     signs[len(first) :] *= -1
     total, parts = explain_contrast(model, graph[nodes], signs, extremes.label, encoder)
@@ -63,16 +63,34 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     }
 
 
-def carriers(graph: Graph | None, encoder: ColumnEncoder | None) -> dict[str, Any] | None:
-    """The columns most related to the group, and how much the links stay within it."""
-    if graph is None or graph.groups is None:
+def carriers(subject: Subject, encoder: ColumnEncoder | None) -> dict[str, Any] | None:
+    """The columns most related to the audited groups, and how much the links stay within them."""
+    graph, audited = subject.graph, subject.outcomes.groups
+    if graph is None:
         return None
-    data, (names, owner_of) = graph.data, read_columns(encoder, graph, [])
-    assert data.groups is not None
-    strengths = pd.Series(group_association(data.X, data.groups), np.array(names)[owner_of])
-    ends = np.bincount(data.groups.codes + 1, np.diff(data.A.indptr))[1:]
+    codes = np.full(graph.data.n_nodes, UNKNOWN)
+    codes[graph.nodes] = audited.codes
+    groups, known = Categories(codes, audited.names), graph.data.groups
+    # The whole graph's groups say more, where they are the same attribute.
+    for each in [known, *known.attributes] if known else []:
+        if pd.Series(each[graph.nodes].values()).equals(pd.Series(audited.values())):
+            groups = each
+    whole = graph.whole.derive(lambda data: replace(data, groups=groups))
+    names, owner_of = read_columns(encoder, graph, [])
+    strengths = pd.Series(group_association(whole.data.X, groups), np.array(names)[owner_of])
+    ends = np.bincount(groups.codes + 1, np.diff(whole.A.indptr))[1:]
     return {
         "columns": strengths.groupby(level=0).max().dropna().nlargest(_TOP_COLUMNS).to_dict(),
-        "within": edge_homophily(graph.whole) if data.A.nnz else np.nan,
+        "within": edge_homophily(whole) if whole.A.nnz else np.nan,
         "by_chance": ((ends / max(ends.sum(), 1)) ** 2).sum(),
     }
+
+
+def check_unchanged(subject: Subject) -> None:
+    """The page would else mix one model's audit with another's verdict and reasons."""
+    model, graph, outcomes = subject.estimator, subject.graph, subject.outcomes
+    if graph is not None and model is not None and takes_graphs(model):
+        nodes = private_generator().permutation(len(graph))[: 2 * _NODES_A_GROUP]
+        is_same = model.predict(graph[nodes]) == outcomes.classes[outcomes.predicted[nodes]]
+        if is_same.mean() < 0.995:  # rounding may turn a decision that is on its threshold
+            raise ValueError("The model has changed since it was audited. Audit it again.")

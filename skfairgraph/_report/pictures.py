@@ -85,6 +85,8 @@ def tradeoff_chart(result: Audit, model: Any) -> tuple[Chart, str]:
         ]
     elif result.by_cutoff is not None and result.pos_label is not None:
         kind, table = "cutoffs", result.by_cutoff
+        # Cut-offs that do much worse than a constant would squash the useful ones.
+        table = table[table["accuracy"] > min(result.accuracy, result.majority_accuracy) - 0.05]
         series = [
             Series("Other cut-offs", "line", table[["delta_sp", "accuracy"]]),
             *measured[::-1],
@@ -96,6 +98,6 @@ def tradeoff_chart(result: Audit, model: Any) -> tuple[Chart, str]:
     x = f"{name.capitalize()}, in points", "points"
     if bounded:
         heights = Chart.of("", series, x, _ACCURACY).y.ticks
-        ends = [[model.max_gap, heights[0]], [model.max_gap, heights[-1]]]
+        ends = [[model.limits_["max_gap"], each] for each in (heights[0], heights[-1])]
         series.append(Series("Your limit", "guide", ends))
     return Chart.of("", series, x, _ACCURACY), kind

@@ -47,9 +47,14 @@ def render_report(
     run, subject = run or Run(), result._subject
     last = subject and subject.estimator is not None and steps_of_fitted(subject.estimator)[-1]
     model: Any = last if hasattr(last, "verdict_") else None  # one that was given a bound
+    if subject:
+        causes.check_unchanged(subject)
+        model = None if subject.is_one_attribute else model
     columns = encoder if subject and subject.estimator is not None else None
     blocks, rows = _blocks(result), result.by_group.reset_index()
-    extremes = _extremes(blocks)
+    extremes = _extremes(blocks, beyond_noise=False)
+    is_over = result.gaps.loc["delta_sp", "low"] > 0
+    clearest = _extremes(blocks, beyond_noise=True) if is_over else extremes
     notes = (
         about.without_advice(each) for each in [*run.notes, *result.notes] if each != IN_SAMPLE_NOTE
     )
@@ -74,13 +79,16 @@ def render_report(
             .tolist(),
             blocks=blocks,
             extremes=extremes,
+            clearest=clearest,
+            is_useless=_is_useless(result),
+            n_classes=_count_classes(result),
             gap_names=_GAPS,
             rule_names=_RULES,
             calibration=pictures.calibration_charts(result),
             cutoffs=pictures.cutoff_chart(result),
             tradeoff=pictures.tradeoff_chart(result, model),
-            drivers=subject and extremes and causes.drivers(subject, extremes, columns),
-            carriers=subject and causes.carriers(subject.graph, columns),
+            drivers=subject and clearest and causes.drivers(subject, clearest, columns),
+            carriers=subject and causes.carriers(subject, columns),
             facts=about.facts(subject, run.data),
         )
     )
@@ -94,6 +102,9 @@ def _pages() -> jinja2.Environment:
     )
     pages.filters["percent"] = lambda value: "–" if np.isnan(value) else f"{value:.1%}"
     pages.filters["points"] = lambda value: "–" if np.isnan(value) else f"{100 * value:z.1f}"
+    pages.filters["plain"] = lambda name: (
+        int(name) if isinstance(name, float) and name % 1 == 0 else name
+    )
     pages.filters["ratio"] = lambda value: "–" if np.isnan(value) else f"{value:.2f}"
     pages.filters["count"] = "{:,}".format
     pages.tests["measured"] = lambda value: not np.isnan(value)
@@ -110,7 +121,7 @@ def _blocks(result: Audit) -> list[dict[str, Any]]:
             "label": label,
             "rows": part.to_dict("records"),
             "scales": {
-                rate: Scale.around(part[[f"{rate}_low", f"{rate}_high"]], n_steps=4)
+                rate: Scale.around(part[[f"{rate}_low", f"{rate}_high"]], n_steps=3)
                 for rate in RATES
             },
         }
@@ -118,31 +129,44 @@ def _blocks(result: Audit) -> list[dict[str, Any]]:
     ]
 
 
-def _extremes(blocks: list[dict[str, Any]]) -> causes.Extremes | None:
+def _extremes(blocks: list[dict[str, Any]], *, beyond_noise: bool) -> causes.Extremes | None:
+    """The widest difference in selection, or that which is widest beyond its noise."""
     found = []
     for block in blocks:
         rows = [each for each in block["rows"] if not np.isnan(each["selection_rate"])]
-        rows.sort(key=lambda each: each["selection_rate"])
-        found += [causes.Extremes(block["label"], rows[-1], rows[0])] if len(rows) > 1 else []
-    return max(
-        found,
-        key=lambda each: each.most["selection_rate"] - each.least["selection_rate"],
-        default=None,
-    )
+        if len(rows) > 1:
+            rates, low, high = (
+                np.array([row[f"selection_rate{end}"] for row in rows])
+                for end in ("", "_low", "_high")
+            )
+            noise = np.hypot((rates - low)[:, None], high - rates)
+            widths = rates[:, None] - rates - beyond_noise * noise
+            np.fill_diagonal(widths, -np.inf)
+            most, least = divmod(int(widths.argmax()), len(rows))
+            found.append((widths.max(), causes.Extremes(block["label"], rows[most], rows[least])))
+    return max(found, key=lambda each: each[0])[1] if found else None
+
+
+def _is_useless(result: Audit) -> bool:
+    rates = result.by_group["selection_rate"].dropna()
+    is_constant = (rates % 1 == 0).all() and result.gaps["value"].max() == 0
+    return is_constant or result.balanced_accuracy < 1 / _count_classes(result) + _LEAST_SKILL
+
+
+def _count_classes(result: Audit) -> int:
+    """Those that occur among the labels, which balanced accuracy is a mean over."""
+    if result._subject is not None:
+        return max(int(result._subject.outcomes.confusion.matrix.any(axis=1).sum()), 2)
+    return 2 if result.pos_label is not None else result.by_group.index.levshape[1]
 
 
 def _verdict(result: Audit, model: Any) -> str:
-    gaps, rates = result.gaps.loc[list(_GAPS)], result.by_group["selection_rate"].dropna()
-    n_classes = 2 if result.pos_label is not None else result.by_group.index.levshape[1]
-    is_constant = (rates % 1 == 0).all() and gaps["value"].max() == 0
-    if is_constant or result.balanced_accuracy < 1 / n_classes + _LEAST_SKILL:
-        return "useless"
-    if gaps["value"].isna().all():
+    is_over = (result.gaps["low"] > 0).any()
+    if _is_useless(result):
+        return "over" if is_over else "useless"
+    if result.gaps["value"].isna().all():
         return "unknown"
     if model is not None and not model.gaps_.empty:
-        return (
-            "refuted"
-            if model.verdict_ != "missed" and is_refuted(model, result)
-            else model.verdict_
-        )
-    return "over" if (gaps["low"] > 0).any() else "unsure"
+        is_broken = model.verdict_ != "missed" and is_refuted(model, result)
+        return "refuted" if is_broken else model.verdict_
+    return "over" if is_over else "unsure"

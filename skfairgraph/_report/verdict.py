@@ -21,9 +21,9 @@ def proven_bound(model: Any) -> float | None:
 
 
 def describe_limit(model: Any) -> str:
-    limits = [f"{100 * model.max_gap:g} points"] * (model.max_gap < 1)
-    limits += [] if model.min_ratio is None else [f"a ratio of {model.min_ratio:g}"]
-    return " and ".join(limits)
+    gap, ratio = model.limits_["max_gap"], model.limits_["min_ratio"]
+    limits = [f"{100 * gap:g} point{'s' * (gap != 0.01)}"] * (gap < 1)
+    return " and ".join(limits + ([] if ratio is None else [f"{ratio:g} on the ratio"]))
 
 
 def rows_needed(model: Any, training_share: float) -> int | None:
@@ -33,8 +33,8 @@ def rows_needed(model: Any, training_share: float) -> int | None:
 
 def is_refuted(model: Any, result: Audit) -> bool:
     """Whether an audit shows a bounded gap, or the ratio, to be beyond its bound."""
-    is_wide = (result.gaps["low"].reindex(model.gaps_.index) > model.max_gap).any()
-    return bool(is_wide or result.ratios.loc[RATIO, "high"] < (model.min_ratio or 0))
+    is_wide = (result.gaps["low"].reindex(model.gaps_.index) > model.limits_["max_gap"]).any()
+    return bool(is_wide or result.ratios.loc[RATIO, "high"] < (model.limits_["min_ratio"] or 0))
 
 
 def explain_verdict(model: Any, training_share: float) -> str:
@@ -55,7 +55,7 @@ def explain_verdict(model: Any, training_share: float) -> str:
             "missed": f"No useful model keeps your limit of {limit}, and this is the closest.",
             "unproven": f"The data cannot show whether the model keeps your limit of {limit}.",
         }[model.verdict_],
-        f"For new people, {', and '.join(expected)}.",
+        f"Going by the training rows, for new people {', and '.join(expected)}.",
     ]
     if model.verdict_ != "met" and (bound := proven_bound(model)) is not None:
         sentences.append(f"The tightest limit that is proven is {100 * bound:.1f} points.")
@@ -65,5 +65,8 @@ def explain_verdict(model: Any, training_share: float) -> str:
     if model.verdict_ == "unproven" and (small := model.small_groups_):
         sentences.append(f"Too few rows to measure: {', '.join(map(str, small))}.")
     elif labels_needed := rows_needed(model, training_share):
-        sentences.append(f"Proving yours would take about {labels_needed:,} labelled rows.")
+        sentences.append(
+            f"Fitting and proving a rule within yours would take about {labels_needed:,} labelled "
+            f"rows{' to train on' * (training_share == 1)}."
+        )
     return " ".join(sentences)

@@ -332,23 +332,31 @@ class FairGNNClassifierCV(BoundedClassifier):
         -------
         ndarray of shape (n_nodes, n_classes)
         """
-        graph, used = self._read_new_graph(G), np.flatnonzero(self.mixture_)
-        models = [self.estimator_, *self.penalised_]
-        logits = self._logits([models[place]._predict(graph, self.fold_) for place in used])
+        graph = self._read_new_graph(G)
         shifts, membership = self.shifts_[:1], np.ones((1, len(graph)))
         if self._shifts_by_group:
             others = without_columns(graph, self.copies_)
             shifts, membership = self.shifts_, self.group_model_._predict(others, self.fold_).T
-        return to_probabilities(Rule(self.mixture_[used], shifts).apply(logits, membership))
+        return to_probabilities(self._mixed_logits(graph) + shifts.T @ membership)
+
+    def _mixed_logits(self, graph: Graph) -> np.ndarray:
+        models, used = [self.estimator_, *self.penalised_], np.flatnonzero(self.mixture_)
+        logits = self._logits([models[place]._predict(graph, self.fold_) for place in used])
+        return np.tensordot(self.mixture_[used], logits, 1)
 
     def _before_rule(self, G: Any) -> np.ndarray:
-        return self.estimator_._predict(self.validate_graph(G, reset=False), self.fold_)
+        graph = self.validate_graph(G, reset=False)
+        if not self.mixture_[1:].any():
+            return self.estimator_._predict(graph, self.fold_)
+        return to_probabilities(self._mixed_logits(graph))
 
     def _for_everyone(self, probabilities: np.ndarray) -> np.ndarray:
-        return to_probabilities(self._logits([probabilities])[0] + self.common_shift_[:, None])
+        is_weighted = self.mixture_[1:].any()  # by the class gains, before the models were mixed
+        logits = to_scores(probabilities) if is_weighted else self._logits([probabilities])[0]
+        return to_probabilities(logits + self.common_shift_[:, None])
 
     def _for_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
-        if not (self._shifts_by_group or self.mixture_[1:].any()):
+        if not self._shifts_by_group:
             return np.zeros(probabilities.shape)
         return self.predict_proba(G) - self._for_everyone(probabilities)
 

@@ -16,11 +16,14 @@ def read_columns(columns: Any, graph: Graph, reserved: list[str]) -> tuple[list[
     if isinstance(columns, ColumnEncoder):
         owners = dict(zip(columns.feature_names(), columns.feature_sources(), strict=True))
     elif columns is None or isinstance(columns, Mapping):
-        owners = {
-            str(part): str(name)
+        pairs = [
+            (str(part), str(name))
             for name, parts in (columns or {}).items()
             for part in ([parts] if isinstance(parts, str) else parts)
-        }
+        ]
+        owners = dict(pairs)
+        if len(owners) < len(pairs) or set(owners.values()) & (set(features) - set(owners)):
+            raise ValueError("columns gives a column two names, or takes another column's name.")
     else:
         raise ValueError(
             f"columns must be a dict from a name to columns of X, or the encoder that read_graph "

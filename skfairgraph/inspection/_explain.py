@@ -10,7 +10,8 @@ from .._compose.wrapped import estimators_within, steps_of_fitted
 from .._graph import Graph, as_graph
 from .._graph.categories import Categories
 from .._graph.group_columns import group_association
-from .._graph.reference import Reference, typical_node
+from .._graph.joining import check_same_columns
+from .._graph.reference import Reference, typical_node, with_whole_codes
 from .._models.candidates import input_for, probabilities_of
 from .._rules.bounded import BoundedClassifier
 from .._utils.params import NONE, check_values, integer
@@ -36,7 +37,7 @@ def explain(
     """How much each of a node's columns, and its neighbours, add to its probability.
 
     A row adds up to the node's probability, less that of a reference node that ``fit`` stored: the
-    mean of the training nodes, with the median number of links, all to nodes like itself.
+    mean of the training nodes, among a typical number of typical neighbours.
 
     The shares are Shapley values of the log odds, scaled to add up in probability. For a linear
     model they are exact, and equal its integrated gradients. For others they are sampled, in the
@@ -128,7 +129,7 @@ def explain_contrast(
         strengths = pd.Series(group_association(graph.data.X[graph.nodes], sides)).fillna(0)
         kept = strengths.groupby(player_of).max().nlargest(_MOST_CONTRASTED - 1).index
         names, player_of = [REST, *np.array(names)[kept]], kept.get_indexer(player_of) + 1
-    reference = stored_reference(estimator) or typical_node(graph.data, graph.nodes)
+    reference = _reference(estimator, None if stored_reference(estimator) else graph, graph)
     code, probabilities = positive_code(model.classes, label), model.scores(graph)
     game = Game(model.scores, graph, reference, player_of)
     shares = game.shapley_values(probabilities, np.full(len(graph), code), n_orders=2)
@@ -171,21 +172,21 @@ def _read_labels(label: Any, estimator: Any, predicted: np.ndarray) -> np.ndarra
 
 
 def _reference(estimator: Any, given: Any, graph: Graph) -> Reference:
-    if given is None:
-        stored = stored_reference(estimator)
-        if stored is None:
-            raise ValueError(
-                "This model has no reference node to compare with: it is from an earlier model "
-                "file, or its first step is not one of ours. Fit it again, or pass the nodes to "
-                "compare with as reference=."
-            )
-        return stored
-    others = as_graph(given).observed
-    if others.shape[1] != graph.shape[1] or not len(others):
+    reference = stored_reference(estimator)
+    if given is not None:
+        others = as_graph(given).observed
+        check_same_columns(graph.data, others.data, "reference")
+        if not len(others):
+            raise ValueError("reference selects no nodes. At least one is needed.")
+        reference = typical_node(others.data, others.nodes)
+    if reference is None:
         raise ValueError(
-            f"reference needs some nodes with {graph.shape[1]} columns, not {others.shape}."
+            "This model has no reference node to compare with: it is from an earlier model "
+            "file, or its first step is not one of ours. Fit it again, or pass the nodes to "
+            "compare with as reference=."
         )
-    return typical_node(others.data, others.nodes)
+    has_categories = any(hasattr(each, "categories_") for each in estimators_within(estimator))
+    return with_whole_codes(reference) if has_categories else reference
 
 
 def stored_reference(estimator: Any) -> Reference | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from tqdm import tqdm
 
 from .._graph import Graph
@@ -14,7 +15,7 @@ from .._graph.arrays import dense
 from .._graph.operators import count_edges_into
 from .._graph.reference import Reference
 from .._utils.seeds import private_generator
-from ._probes import N_REFERENCES, Probes, probe_graph
+from ._probes import N_CROWD, N_PAIR, Probes, probe_graph
 
 _USUAL_PROBES, _MOST_ORDERS = 64, 16  # for each node, by default
 _VALUES_AT_ONCE = 2**23  # the probes' cells and links, in one graph
@@ -115,18 +116,22 @@ class Game:
         nodes, numbers, places = np.nonzero(self._differs(part)[:, orders])
         probes = Probes(self.graph.nodes[part][nodes], numbers, places + 1, orders.argsort(axis=1))
         predicted = self.predict(probe_graph(self.graph, self.reference, self.player_of, probes))
-        baseline, predicted = predicted[0], predicted[N_REFERENCES:]
+        typical, (plainest, _), predicted = np.split(predicted, [N_CROWD, N_CROWD + N_PAIR])
+        baseline = softmax(np.log(typical).mean(axis=0)) if typical.all() else typical.mean(axis=0)
         is_first = np.diff(nodes * len(orders) + numbers, prepend=-1) != 0
         cells, n_nodes = nodes * self.n_players + orders[numbers, places], len(labels)
 
         def shares(scale: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-            start = scale(np.tile(baseline, (n_nodes, 1)), labels)
+            start, base = (
+                scale(np.tile(each, (n_nodes, 1)), labels) for each in (plainest, baseline)
+            )
             reached = scale(predicted, labels[nodes])
             gains = reached - np.where(is_first, start[nodes], np.roll(reached, 1))
             values = np.bincount(cells, gains / len(orders), n_nodes * self.n_players)
             values = values.reshape(n_nodes, -1)
-            # A step that edits the links by group acts on the real graph alone.
-            values[:, -1] += scale(actual, labels) - start - values.sum(axis=1)
+            # What is left came through the links: real neighbours vary, and those of the pair do
+            # not; and a step that edits the links by group acts on the real graph alone.
+            values[:, -1] += scale(actual, labels) - base - values.sum(axis=1)
             return values
 
         with np.errstate(divide="ignore", invalid="ignore"):

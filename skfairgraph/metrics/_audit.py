@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._compose.wrapped import estimators_within, reads_links
-from .._graph import Graph, as_graph
+from .._graph import Graph, as_graph, is_plain
 from .._graph.categories import check_length
 from .._utils.files import replacing
 from .._utils.params import check_values, real
@@ -20,12 +20,12 @@ from ._chance import chance_gaps
 from ._confusion import GAP_RATES, RATES, RATIO, judged_classes, ratio
 from ._dependence import Ties, read_clusters
 from ._intervals import Intervals
-from ._outcomes import Outcomes
+from ._outcomes import Outcomes, positive_code
 
 IN_SAMPLE_NOTE = (
     "This model was fitted to close the gaps over all nodes of its training graph. On that "
     "graph they are in-sample: true of these predictions, and smaller than on a new graph. "
-    "For that figure, fit with the audited nodes' groups hidden, or on G.subgraph(train)."
+    "For that figure, fit on G.hide_groups(test)[train], or on G.subgraph(train)."
 )
 
 
@@ -36,6 +36,7 @@ class Subject(NamedTuple):
     graph: Graph | None
     outcomes: Outcomes
     label: Any  # the name of y
+    is_one_attribute: bool = False  # of several, whose intersections a verdict is about
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,7 +120,7 @@ class Audit:
         y_true, y_pred, sensitive_features, pos_label
             As for :func:`delta_eo`.
         y_score : array-like of shape (n_nodes,) or (n_nodes, n_classes), default=None
-            The positive class's scores, or a column for each class in sorted order.
+            The positive class's scores, or a column for each class, by name or in sorted order.
         graph : Graph, default=None
             The view of these nodes, so that the intervals can allow for their links.
         sample_weight, groups, confidence
@@ -136,6 +137,8 @@ class Audit:
             {} if y_score is None else read_scores(y_score, outcomes, np.sort(outcomes.classes))
         )
         if graph is not None:
+            if is_plain(graph):
+                raise ValueError("graph must be a Graph. For an adjacency A, pass Graph(X, A).")
             graph = as_graph(graph).observed
             check_length("graph", len(graph), "y_pred", len(outcomes.true))
         subject = Subject(None, graph, outcomes, getattr(y_true, "name", None))
@@ -147,7 +150,7 @@ class Audit:
         """Write the report: one page for a reader who does not know the code.
 
         For an audit of a model it also explains some nodes, to show what drives the gap, which
-        takes a few seconds. A pickled audit has neither the model nor the nodes, and so omits it.
+        takes a few seconds. A pickled audit has no model and no nodes, and says nothing of them.
 
         Parameters
         ----------
@@ -172,7 +175,7 @@ class Audit:
         return (
             f"Accuracy {self.accuracy:.1%} (balanced {self.balanced_accuracy:.1%}); always "
             f"predicting the majority gives {self.majority_accuracy:.1%}. Rates are about {about}, "
-            f"with {self.confidence:.0%} intervals{links}."
+            f"with {100 * self.confidence:g}% intervals{links}."
         )
 
     def _tables(self) -> list[pd.DataFrame]:
@@ -198,6 +201,7 @@ def audit(
     G: Any,
     y: Any,
     *,
+    pos_label: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     confidence: float = 0.95,
@@ -216,6 +220,8 @@ def audit(
         Nodes that the model was not trained on. Their groups are the observed ones.
     y : array-like of shape (n_nodes,)
         Their labels. Unlabelled nodes count for parity alone.
+    pos_label : label, default=None
+        The class that counts as selected. By default the model's, or else ``classes_[1]`` of two.
     sample_weight : array-like of shape (n_nodes,), default=None
         How many people each node stands for, as in a survey. Only their proportions matter, so the
         intervals take a node with a large weight for one observation.
@@ -241,6 +247,8 @@ def audit(
     """
     (outcomes, raw), scores = Outcomes.with_scores(estimator, G, y), {}
     outcomes = outcomes.weighted(sample_weight)
+    if pos_label is not None:
+        outcomes = replace(outcomes, positive=positive_code(outcomes.classes, pos_label))
     columns = np.asarray(getattr(estimator, "classes_", np.sort(outcomes.classes)))
     if raw is not None and raw.shape[1:] == columns.shape and np.isfinite(raw).all():
         scores = read_scores(raw, outcomes, columns)
@@ -267,7 +275,11 @@ def _audit(
         result = _measure(Intervals(outcomes, ties, view.nodes, confidence), scores, notes)
         has_links = bool(view.data.A.nnz)
         return replace(
-            result, allows_for_links=has_links, _subject=subject._replace(outcomes=outcomes)
+            result,
+            allows_for_links=has_links,
+            _subject=subject._replace(
+                outcomes=outcomes, is_one_attribute=outcomes is not subject.outcomes
+            ),
         )
 
     alone = {
@@ -294,9 +306,9 @@ def _measure(intervals: Intervals, scores: ClassScores, notes: list[str]) -> Aud
     gaps = {name: (outcomes.gap(name), *intervals.of_gap(name), chance[name]) for name in GAP_RATES}
     ratios = {RATIO: (confusion.selection_ratio(), *intervals.of_ratio())}
     if len(np.unique(outcomes.predicted)) == 1:
-        notes = ["Every node gets the same prediction, so gaps of zero mean nothing.", *notes]
+        notes = ["Everyone gets the same prediction, so gaps of zero mean nothing.", *notes]
     if n_unknown := (~outcomes.groups.known).sum():
-        notes = [*notes, f"{n_unknown:,} nodes of unknown group count in no gap."]
+        notes = [*notes, f"{n_unknown:,} rows of unknown group count in no gap."]
     return Audit(
         by_group=_by_group(intervals),
         gaps=pd.DataFrame.from_dict(gaps, "index", columns=["value", "low", "high", "chance"]),

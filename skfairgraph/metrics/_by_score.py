@@ -20,7 +20,10 @@ ClassScores = dict[int, np.ndarray]  # by the code of each judged class
 
 def read_scores(y_score: Any, outcomes: Outcomes, columns: np.ndarray) -> ClassScores:
     """One column for the positive class, or one for each of the classes in ``columns``."""
-    scores = check_array(from_foreign(y_score), ensure_2d=False, dtype=float, input_name="y_score")
+    y_score, names = from_foreign(y_score), [*map(str, columns)]
+    if isinstance(y_score, pd.DataFrame) and sorted(map(str, y_score)) == sorted(names):
+        y_score = y_score.rename(columns=str)[names]
+    scores = check_array(y_score, ensure_2d=False, dtype=float, input_name="y_score")
     check_length("y_score", len(scores), "y_pred", len(outcomes.true))
     if scores.size == len(scores) and outcomes.positive is not None:
         return {outcomes.positive: scores.ravel()}

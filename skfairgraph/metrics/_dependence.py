@@ -11,14 +11,17 @@ from .._graph.categories import UNKNOWN, check_length, read_categories
 from .._graph.data import GraphData, Links
 from .._graph.link_origin import links_follow_columns
 from .._graph.operators import operator_rows
+from .._graph.triangles import Closure, measure_closure
 from ._confusion import counted_in
 from ._variances import ClusterVariance, Reach, Sample, WalkVariance
 
-# The communities that are found cut through sparse or blurred real ones. In simulations of those,
-# they showed about this much of the variance.
-_SHARE_SEEN = 0.75
+# The communities that are found cut through sparse or blurred real ones. In simulations of those
+# they showed about this much of the variance, times the share of the links that they enclosed.
+_SHARE_SEEN, _LEAST_ENCLOSED = 0.75, 0.4
 _FAR_STEPS = 3  # the depth of our deepest default candidates
 _FAR_MARGIN = 2.0  # walks of odd length have no term, and in simulations they added as much again
+_LEAST_CLOSURE = 1.3  # times chance; less could be a few giant blocks
+_LINKS_WITHIN = 0.6  # of a community's links. With a larger share it would have been found
 _OF_AVERAGING = 2.0  # two layers over nearest neighbours came to this in simulations, hubs aside
 _MOST_ALIKE = 2.0  # the correlation of classes, summed over a node's neighbours
 _LEAST_FREEDOM = 3.0  # Student's t with fewer would turn mere noise into intervals from 0 to 1
@@ -28,7 +31,8 @@ class Ties(NamedTuple):
     """What makes the nodes of a whole graph depend on each other."""
 
     links: Links | None = None
-    communities: tuple[np.ndarray, ...] = ()  # each node's, at a few scales
+    communities: tuple[Any, ...] = ()  # a Partition for each of a few scales
+    closure: Closure = Closure()  # where no communities were found
     # Links that were made from the columns make independent rows look like tight communities. All
     # that they really add is what a model averages over them, and this is the most that can be.
     most_effect: float = np.inf
@@ -52,7 +56,10 @@ def _find_ties(data: GraphData) -> Ties:
         return Ties(data.links, most_effect=_OF_AVERAGING * float(np.mean(influence**2)))
     from .._graph.communities import find_communities  # numba, which bare metrics do not wait for
 
-    return Ties(data.links, tuple(find_communities(data.links, data.groups_of(nodes))))
+    groups = data.groups_of(nodes)
+    if communities := find_communities(data.links, groups):
+        return Ties(data.links, tuple(communities))
+    return Ties(data.links, closure=measure_closure(data.links, groups))
 
 
 def read_clusters(groups: Any, view: Graph) -> np.ndarray | None:
@@ -102,12 +109,16 @@ class Dependence:
         if key not in self._prepared:
             self._prepared[key] = self._prepare(rate, label)
         nodes, sample, variances = self._prepared[key]
+        residuals = sample.centred(1.0 * (predicted[nodes] == label)).round(9)  # or 0 is not 0
         effects, freedom = np.empty((2, len(variances), self.n_groups, self.n_groups))
         for at, each in enumerate(variances):
-            effects[at] = each.design_effects(sample.centred(1.0 * (predicted[nodes] == label)))
+            effects[at] = each.design_effects(residuals)
             freedom[at] = each.freedom
             if isinstance(each, WalkVariance):
                 effects[at] = np.minimum(effects[at], self.ties.most_effect)
+            # A group that is all one way shows nothing, and is taken to be like the others.
+            own = effects[at].diagonal()
+            np.fill_diagonal(effects[at], np.where(np.isnan(own), np.fmax.reduce(own), own))
         return DesignEffects(np.fmax(effects - 1, 0), np.fmax(freedom, _LEAST_FREEDOM))
 
     @cached_property
@@ -123,6 +134,14 @@ class Dependence:
             return Reach(_FAR_STEPS, _FAR_MARGIN, is_certain=bool(self.ties.communities))
         # Likeness that goes by class is weaker in a rate over one class, and is its margin.
         return Reach(2 if UNKNOWN != labels.min() == labels.max() else 1)
+
+    @cached_property
+    def _members_a_link(self) -> float:
+        """For each link within a hidden community, about how many pairs share that community."""
+        excess, times_chance = self.ties.closure
+        # Linking by class closes triangles too, at most as many times as there are classes.
+        least = _LEAST_CLOSURE + self._seek_own_class * self.labels.max()
+        return _LINKS_WITHIN / excess if times_chance > least else 0.0
 
     @cached_property
     def _seek_own_class(self) -> bool:
@@ -151,7 +170,8 @@ class Dependence:
         if not len(nodes):
             return nodes, sample, []
         variances: list[Any] = [
-            ClusterVariance(sample, each[rows], _SHARE_SEEN) for each in ties.communities
+            ClusterVariance(sample, labels[rows], _SHARE_SEEN * max(enclosed, _LEAST_ENCLOSED))
+            for labels, enclosed in ties.communities
         ]
         if ties.clusters is not None:
             variances.append(ClusterVariance(sample, ties.clusters[rows]))
@@ -160,5 +180,13 @@ class Dependence:
             variances.append(ClusterVariance(sample, rows))
         if ties.links is not None:
             labels = self.labels[nodes]
-            variances.append(WalkVariance(sample, self._mean, rows, labels, self._reach(labels)))
+            variances.append(
+                WalkVariance(
+                    sample,
+                    self._mean,
+                    rows,
+                    labels,
+                    self._reach(labels)._replace(members_a_link=self._members_a_link),
+                )
+            )
         return nodes, sample, variances

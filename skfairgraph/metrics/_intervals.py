@@ -1,11 +1,13 @@
 """Sampling noise in rates and gaps. Counts have the shape (groups, judged classes)."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import gammaincinv, ndtri
 
 from ._confusion import GAP_RATES, RATES, judged_classes, ratio
 from ._dependence import Dependence, Ties
 from ._outcomes import Outcomes
+
+_FEW = 3
 
 
 def wilson(hits: np.ndarray, totals: np.ndarray, miss: float) -> tuple[np.ndarray, np.ndarray]:
@@ -13,7 +15,12 @@ def wilson(hits: np.ndarray, totals: np.ndarray, miss: float) -> tuple[np.ndarra
     z, rates = ndtri(1 - miss / 2), ratio(hits, totals)
     centre = (hits + z**2 / 2) / (totals + z**2)
     radius = z * np.sqrt(hits * (1 - rates) + z**2 / 4) / (totals + z**2)
-    return np.clip(centre - radius, 0, rates), np.clip(centre + radius, rates, 1)
+    low, high = np.clip(centre - radius, 0, rates), np.clip(centre + radius, rates, 1)
+    # With a few hits Wilson's end is too near, and Poisson's is taken (Brown et al. 2001).
+    few, most = ((each > 1e-9) & (each <= _FEW) for each in (hits, totals - hits))
+    low[few] = np.minimum(low[few], gammaincinv(hits[few], miss) / totals[few])
+    high[most] = np.maximum(high[most], 1 - gammaincinv((totals - hits)[most], miss) / totals[most])
+    return low, high
 
 
 def share_of_miss(totals: np.ndarray, confidence: float) -> float:

@@ -26,6 +26,8 @@ class Reach(NamedTuple):
     n_steps: int = 1
     margin: float = 1.0  # multiplies what the further steps add
     is_certain: bool = False  # else it counts only if neighbours are plainly alike
+    # Where hidden communities make neighbours alike, they make this many times as many pairs alike.
+    members_a_link: float = 0.0
 
 
 class Sample:
@@ -66,7 +68,8 @@ class ClusterVariance:
         sums = sparse.csr_array((values, self.places), shape=shape)
         independent = sample.averages @ residuals**2 * sample.squared_shares
         effects = ratio(_of_differences((sums.T @ sums).toarray()), _of_sums(independent))
-        return 1 + (effects - 1) / self.share_seen
+        excess = np.maximum(effects - 1, 0)
+        return 1 + excess / self.share_seen ** (excess / (1 + excess))  # mere noise hides nothing
 
 
 class WalkVariance:
@@ -123,6 +126,12 @@ class WalkVariance:
             linked = np.maximum(
                 linked, near + self.reach.margin * (self._fit(moments[:n_terms]) - near)
             )
+        if self.reach.members_a_link:
+            inverse = self._inverse(3)
+            of_links = inverse[1] @ moments[:3]
+            if of_links > _PLAIN * independent * np.sqrt(2 * inverse[1, 1]):
+                hidden = self.reach.members_a_link * of_links * self.variances[1]
+                linked = np.maximum(linked, near + hidden)
         return ratio(linked, independent * self.variances[0])
 
     def _fit(self, moments: np.ndarray) -> np.ndarray:

@@ -56,7 +56,10 @@ class NodeIds:
             "is not an id in the nodes table. Add that node, or remove its edges.",
         )
         if self.is_batch:
-            problem += f" If it is someone known already, pass those as {argument('context')}."
+            problem += (
+                f" If it is someone known already, pass those as {argument('context')}, and all "
+                f"links of new people as {argument('edges')}."
+            )
         if self.by_number:
             ids = pc.add(ids, self.first_number)
             problem = (

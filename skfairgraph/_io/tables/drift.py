@@ -14,11 +14,13 @@ Profile = dict[str, Any]
 _MOST_ROWS = 2000  # these place a share to a point or two
 _MOST_COLUMNS = 1000  # each adds to the time that a model file takes to open
 _QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
-_MOST_LEVELS = 8  # the others are counted together
+_MOST_LEVELS = 20  # the others are counted together
 _FEWEST_BEYOND = 5  # rows on either side of a cut, so that it says nothing of one person
-# A column is far off if this share of its rows would have to move, as after a shift of two thirds
-# of a standard deviation, and if chance would do that to any column in one batch of a thousand.
-_FAR, _UNLIKELY = 0.25, 0.001
+# A column is far off at this population stability index, as after a shift of two thirds of a
+# standard deviation, if chance would do that to any column in under one batch of a thousand.
+_FAR, _UNLIKELY = 0.45, 0.001
+_LEAST_SHARE = 0.002  # an empty range counts as this, or its logarithm would be infinite
+_OUTER = 3  # two more cuts lie this many times the others' span beyond them, for wild values
 
 
 def profile_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str, Profile]:
@@ -37,7 +39,9 @@ def profile_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str
             given.sort()
             places = (_QUANTILES * len(given)).astype(int)
             places = places.clip(_FEWEST_BEYOND, len(given) - _FEWEST_BEYOND)
-            profile = {"cuts": sorted({*(given[places - 1] / 2 + given[places] / 2).tolist()})}
+            cuts = (given[places - 1] / 2 + given[places] / 2).tolist()
+            reach = _OUTER * (cuts[-1] - cuts[0])
+            profile = {"cuts": sorted({cuts[0] - reach, *cuts, cuts[-1] + reach})}
         profiles[described["name"]] = {**profile, "counts": _count(given, profile).tolist()}
     return profiles
 
@@ -54,7 +58,8 @@ def drifted_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         freedom = max(np.count_nonzero(counts.sum(axis=0)) - 1, 1)
         chance = chdtrc(freedom, 2 * rel_entr(counts, expected).sum())  # the G-test
-        if np.abs(now - before).sum() / 2 > _FAR and chance < _UNLIKELY / len(recipe.profiles):
+        index = (now - before) @ np.log(now.clip(_LEAST_SHARE) / before.clip(_LEAST_SHARE))
+        if index > _FAR and chance < _UNLIKELY / len(recipe.profiles):
             changes[described["name"]] = _describe(described, profile, given, before, now)
     return changes
 
@@ -62,8 +67,8 @@ def drifted_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str
 def describe_drift(source: str, changes: dict[str, str]) -> str:
     columns = listed([f"{quoted(name)} ({change})" for name, change in changes.items()], 6)
     return (
-        f"{source} has drifted far from the first table, in {columns}. Check the units. If they "
-        "are right, the model's accuracy and its verdict need not hold for these rows."
+        f"{source} has drifted far from the first table, in {columns}. Check their units "
+        "and meaning. If those are right, the model's accuracy and its verdict need not hold."
     )
 
 
@@ -94,12 +99,15 @@ def _describe(
             [*map(quoted, described["levels"]), "rare"],
         )
         return f"{now[at]:.0%} are {names[profile['levels'][at]]}, was {before[at]:.0%}"
-    at = np.argmax(np.abs(np.cumsum(now - before))[:-1])
+    changes = np.abs(np.cumsum(now - before))[:-1].round(3)
+    at = len(changes) - 1 - np.argmax(changes[::-1])
     is_higher = now[: at + 1].sum() < before[: at + 1].sum()
     if described.get("is_date"):
         return "later dates" if is_higher else "earlier dates"
     cut, side = profile["cuts"][at // 2], "over" if at % 2 else "at least"
     shares = f"{now[at + 1 :].sum():.0%} are {side} {cut:,.6g}, was {before[at + 1 :].sum():.0%}"
     median = np.median(given)
-    is_plain = (median > described["fill"]) if is_higher else (median < described["fill"])
+    is_plain = changes[at] > 0.25 and (
+        (median > described["fill"]) if is_higher else (median < described["fill"])
+    )
     return f"the median is {median:,.6g}, was {described['fill']:,.6g}" if is_plain else shares

@@ -20,12 +20,32 @@ HELD_OUT_SHARE = 0.3  # more than is usual, because gaps need more rows than acc
 _TRAINING = re.compile(r"train(ing)?|fit|dev(elopment)?")
 _VALIDATION = re.compile(r"val(id|idation)?")
 _TEST = re.compile(r"test(ing)?|h[oe]ld[-_ ]?out|eval(uation)?|oot")
-_PERIOD = re.compile(r"\d{4}[-/ ]?(q\d|h\d|[wm]?\d\d)")  # 2024-Q1 and the like sort as text
+_NEGATION = re.compile(r"not?|non|excl(uded?)?|out")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_YEAR, _PART = r"(?P<year>(19|20)\d\d)", r"(?P<part>[qh]\d|w\d\d?|m?(0?[1-9]|1[0-2])|[a-z]{3,9})"
+# Months, quarters and weeks, such as 2024-Q1, 03.2024 and Mar-24.
+_PERIODS = [
+    re.compile(rf"{_YEAR}[-/. ]?{_PART}"),
+    re.compile(rf"{_PART}[-/. ]?{_YEAR}"),
+    re.compile(r"(?P<part>[a-z]{3,9})[- ](?P<year>\d\d)"),
+]
+_YEAR_LAST = re.compile(r"[0-3]?\d[0-3]\d(19|20)\d\d")  # 14032021, whose number is not its order
+_USUAL_SHARES = 0.05, 0.6
 
 
 class Split(NamedTuple):
     is_held_out: np.ndarray  # for each labelled row
     description: str
+
+    @property
+    def notes(self) -> list[str]:
+        share = self.is_held_out.mean()
+        is_usual = _USUAL_SHARES[0] <= share <= _USUAL_SHARES[1]
+        return (
+            []
+            if is_usual
+            else [f"{share:.1%} of the labelled rows are held out: {self.description}."]
+        )
 
 
 def column_and_value(table: Table, given: str) -> tuple[str, str | None]:
@@ -61,8 +81,7 @@ def read_split(
 def _stated_levels(column: Column, levels: Levels) -> np.ndarray | None:
     """Which levels mean held out, if they are words such as train and test, or yes and no."""
     if all(key in TRUTH_OR_DIGIT for key in levels.keys):
-        meaning = 0 if "train" in fold(column.name) and "test" not in fold(column.name) else 1
-        return np.array([TRUTH_OR_DIGIT[key] == meaning for key in levels.keys])
+        return _flagged_levels(column, levels)
     is_training, is_validation, is_test = (
         np.array([bool(words.fullmatch(key)) for key in levels.keys])
         for words in (_TRAINING, _VALIDATION, _TEST)
@@ -70,6 +89,33 @@ def _stated_levels(column: Column, levels: Levels) -> np.ndarray | None:
     if not (is_training | is_validation | is_test).all():
         return None
     return is_test if is_test.any() else is_validation  # the model makes its own validation folds
+
+
+def _flagged_levels(column: Column, levels: Levels) -> np.ndarray:
+    """Yes means held out, unless the column is named for training. A majority casts doubt on it."""
+    words = re.findall(r"[a-z]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
+    is_training, is_test, is_negated = (
+        any(map(each.fullmatch, words)) for each in (_TRAINING, _TEST, _NEGATION)
+    )
+    is_plain = is_training != is_test and not is_negated
+    is_chosen = np.array([TRUTH_OR_DIGIT[key] for key in levels.keys]) != (is_plain and is_training)
+    if not is_plain and 0.5 < is_chosen[levels.codes].mean() < 1:
+        choices = (argument("split", f"{column.name}={each}") for each in levels.spellings)
+        raise ValueError(
+            f"{column.source}: it is not plain which rows {column.title} holds out. Pass "
+            f"{' or '.join(choices)}."
+        )
+    return is_chosen
+
+
+def _period(key: str) -> int | None:
+    """A number that orders periods, or None for other text."""
+    for found in filter(None, (each.fullmatch(key) for each in _PERIODS)):
+        part = found["part"]
+        if part[:3] in _MONTHS or not part.isalpha():
+            number = _MONTHS.index(part[:3]) if part.isalpha() else int(part.lstrip("qhwm"))
+            return 100 * int(found["year"]) + number
+    return None
 
 
 def _latest(
@@ -80,8 +126,10 @@ def _latest(
     styles: dict[str, str | None],
 ) -> Split:
     """As nearly the usual share as is possible with equal values on one side."""
-    if all(map(_PERIOD.fullmatch, levels.keys)):
-        values = levels.codes
+    if all(_period(key) is not None for key in levels.keys):
+        values = np.array([*map(_period, levels.keys)])[levels.codes]
+    elif all(map(_YEAR_LAST.fullmatch, levels.keys)):
+        column.fail(levels.codes == levels.codes[0], "may be a date. Write it as 2021-03-14.")
     elif readings := read_numbers(column, table.delimiter, recipe.missing or (), required=False):
         findings = Findings()
         numbers, _ = settle_styles([readings], styles, recipe.styles, findings)
