@@ -18,9 +18,9 @@ from skfairgraph.metrics import (
     fairness_scores,
     selection_ratio,
 )
-from skfairgraph.metrics._dependence import Ties
 from skfairgraph.metrics._intervals import Intervals
 from skfairgraph.metrics._outcomes import Outcomes
+from skfairgraph.metrics._ties import Ties
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from skfairgraph import FairThresholdClassifier, Graph, GraphLinearClassifier
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.metrics import Audit, audit
-from skfairgraph.metrics._dependence import Ties
+from skfairgraph.metrics._ties import Ties
 
 
 def audits(make, n_graphs):

@@ -81,7 +81,11 @@ def _louvain_levels(A: Any) -> Iterator[tuple[np.ndarray, float]]:
     rng, resolution = private_generator(), 1.0
 
     def moved(A: Any, labels: np.ndarray, resolution: float) -> np.ndarray:
-        arrays = A.indptr.astype(np.int64), A.indices.astype(np.int32), A.data.astype(np.float32)
+        arrays = (
+            A.indptr.astype(np.int64),
+            A.indices.astype(np.int32, copy=False),
+            A.data.astype(np.float32, copy=False),
+        )
         strengths, order = A.sum(axis=1, dtype=float), rng.permutation(len(labels))
         labels = _move_nodes(*arrays, strengths, labels, order, resolution / strengths.sum())
         return (np.bincount(labels) > 0).cumsum()[labels] - 1

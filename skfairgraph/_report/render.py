@@ -121,7 +121,7 @@ def _blocks(result: Audit) -> list[dict[str, Any]]:
             "label": label,
             "rows": part.to_dict("records"),
             "scales": {
-                rate: Scale.around(part[[f"{rate}_low", f"{rate}_high"]], n_steps=3)
+                rate: Scale.around(part[[f"{rate}_low", f"{rate}_high"]], n_steps=2)
                 for rate in RATES
             },
         }

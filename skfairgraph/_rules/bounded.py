@@ -24,7 +24,7 @@ from ..exceptions import (
     OtherPopulationWarning,
     SelectionRateWarning,
 )
-from ..metrics._dependence import Ties
+from ..metrics._ties import Ties
 from .by_fold import ByFold, averaging_misleads
 from .evidence import Evidence, Trial
 from .frontier import describe_prices, frontier, share_of_gain_lost

@@ -12,7 +12,7 @@ from .._graph.categories import UNKNOWN
 from .._tasks.base import Nodes, Task
 from .._tasks.folds import NO_FOLD, Fold
 from .._utils.seeds import private_generator
-from ..metrics._dependence import read_clusters
+from ..metrics._ties import read_clusters
 
 _MAX_UNLABELLED = 200_000  # these measure a selection rate to a fifth of a point
 _N_PROBES = 64  # a tenth of the training nodes has one of these 999 times in 1,000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..metrics._dependence import Ties
+from ..metrics._ties import Ties
 
 
 class Rule(NamedTuple):

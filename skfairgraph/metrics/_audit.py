@@ -18,9 +18,9 @@ from .._utils.text import printable
 from ._by_score import ClassScores, by_cutoff, calibration, for_each_class, read_scores
 from ._chance import chance_gaps
 from ._confusion import GAP_RATES, RATES, RATIO, judged_classes, ratio
-from ._dependence import Ties, read_clusters
 from ._intervals import Intervals
 from ._outcomes import Outcomes, positive_code
+from ._ties import Ties, read_clusters
 
 IN_SAMPLE_NOTE = (
     "This model was fitted to close the gaps over all nodes of its training graph. On that "

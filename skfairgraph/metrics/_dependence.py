@@ -6,13 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from .._graph import Graph
-from .._graph.categories import UNKNOWN, check_length, read_categories
-from .._graph.data import GraphData, Links
-from .._graph.link_origin import links_follow_columns
+from .._graph.categories import UNKNOWN
 from .._graph.operators import operator_rows
-from .._graph.triangles import Closure, measure_closure
 from ._confusion import counted_in
+from ._ties import Ties
 from ._variances import ClusterVariance, Reach, Sample, WalkVariance
 
 # The communities that are found cut through sparse or blurred real ones. In simulations of those
@@ -22,56 +19,8 @@ _FAR_STEPS = 3  # the depth of our deepest default candidates
 _FAR_MARGIN = 2.0  # walks of odd length have no term, and in simulations they added as much again
 _LEAST_CLOSURE = 1.3  # times chance; less could be a few giant blocks
 _LINKS_WITHIN = 0.6  # of a community's links. With a larger share it would have been found
-_OF_AVERAGING = 2.0  # two layers over nearest neighbours came to this in simulations, hubs aside
 _MOST_ALIKE = 2.0  # the correlation of classes, summed over a node's neighbours
 _LEAST_FREEDOM = 3.0  # Student's t with fewer would turn mere noise into intervals from 0 to 1
-
-
-class Ties(NamedTuple):
-    """What makes the nodes of a whole graph depend on each other."""
-
-    links: Links | None = None
-    communities: tuple[Any, ...] = ()  # a Partition for each of a few scales
-    closure: Closure = Closure()  # where no communities were found
-    # Links that were made from the columns make independent rows look like tight communities. All
-    # that they really add is what a model averages over them, and this is the most that can be.
-    most_effect: float = np.inf
-    clusters: np.ndarray | None = None  # each node's, as the user stated them
-
-    @classmethod
-    def of(
-        cls, data: GraphData, clusters: np.ndarray | None = None, *, are_read: bool = True
-    ) -> "Ties":
-        """``are_read`` says whether the model may read the links."""
-        ties = data.cache.get("ties", lambda: _find_ties(data)) if data.links.A.nnz else cls()
-        return (ties if are_read or ties.most_effect == np.inf else cls())._replace(
-            clusters=clusters
-        )
-
-
-def _find_ties(data: GraphData) -> Ties:
-    nodes = np.arange(data.n_nodes)
-    if links_follow_columns(data.X, data.links.A):
-        influence = operator_rows(data.links, "mean", nodes).sum(axis=0)
-        return Ties(data.links, most_effect=_OF_AVERAGING * float(np.mean(influence**2)))
-    from .._graph.communities import find_communities  # numba, which bare metrics do not wait for
-
-    groups = data.groups_of(nodes)
-    if communities := find_communities(data.links, groups):
-        return Ties(data.links, tuple(communities))
-    return Ties(data.links, closure=measure_closure(data.links, groups))
-
-
-def read_clusters(groups: Any, view: Graph) -> np.ndarray | None:
-    """For every node of the graph, the first of those that the user's ``groups`` ties it to."""
-    if groups is None:
-        return None
-    codes = read_categories(groups, "groups").codes
-    check_length("groups", len(codes), "the graph", len(view))
-    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
-    clusters = view.whole.nodes.copy()
-    clusters[view.nodes] = np.where(codes == UNKNOWN, view.nodes, view.nodes[firsts[places]])
-    return clusters
 
 
 class DesignEffects(NamedTuple):
@@ -109,7 +58,8 @@ class Dependence:
         if key not in self._prepared:
             self._prepared[key] = self._prepare(rate, label)
         nodes, sample, variances = self._prepared[key]
-        residuals = sample.centred(1.0 * (predicted[nodes] == label)).round(9)  # or 0 is not 0
+        # Rounded, so that a group that is all one way has no residuals at all.
+        residuals = sample.centred(1.0 * (predicted[nodes] == label)).round(9)
         effects, freedom = np.empty((2, len(variances), self.n_groups, self.n_groups))
         for at, each in enumerate(variances):
             effects[at] = each.design_effects(residuals)
@@ -132,7 +82,8 @@ class Dependence:
             return Reach()
         if self.ties.communities or not self._seek_own_class:
             return Reach(_FAR_STEPS, _FAR_MARGIN, is_certain=bool(self.ties.communities))
-        # Likeness that goes by class is weaker in a rate over one class, and is its margin.
+        # Likeness that goes by class inflates the far terms. In a rate over one class it does so
+        # little, and one more step is safe.
         return Reach(2 if UNKNOWN != labels.min() == labels.max() else 1)
 
     @cached_property
@@ -180,13 +131,6 @@ class Dependence:
             variances.append(ClusterVariance(sample, rows))
         if ties.links is not None:
             labels = self.labels[nodes]
-            variances.append(
-                WalkVariance(
-                    sample,
-                    self._mean,
-                    rows,
-                    labels,
-                    self._reach(labels)._replace(members_a_link=self._members_a_link),
-                )
-            )
+            reach = self._reach(labels)._replace(members_a_link=self._members_a_link)
+            variances.append(WalkVariance(sample, self._mean, rows, labels, reach))
         return nodes, sample, variances

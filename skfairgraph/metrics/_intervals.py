@@ -4,8 +4,9 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri
 
 from ._confusion import GAP_RATES, RATES, judged_classes, ratio
-from ._dependence import Dependence, Ties
+from ._dependence import Dependence
 from ._outcomes import Outcomes
+from ._ties import Ties
 
 _FEW = 3
 

@@ -115,30 +115,27 @@ class WalkVariance:
         shared = (residuals - by_class) * images[1].sum(axis=1)
         are_alike = shared.sum() >= _BEYOND_NOISE * np.linalg.norm(shared)
         linked = near = self._fit(moments[:3] - (0 if are_alike else self._from_homophily(images)))
-        independent = np.mean(residuals**2)
         for n_terms in range(4, len(moments) + 1) if self.reach.is_certain or are_alike else ():
             # On a dense graph a far term's noise is multiplied most, so each must earn its place.
-            inverse = self._inverse(n_terms)
-            if inverse[-1] @ moments[:n_terms] <= _PLAIN * independent * np.sqrt(
-                2 * inverse[-1, -1]
-            ):
+            if not self._plain_weight(moments[:n_terms], -1):
                 break
-            linked = np.maximum(
-                linked, near + self.reach.margin * (self._fit(moments[:n_terms]) - near)
-            )
+            further = self._fit(moments[:n_terms]) - near
+            linked = np.maximum(linked, near + self.reach.margin * further)
         if self.reach.members_a_link:
-            inverse = self._inverse(3)
-            of_links = inverse[1] @ moments[:3]
-            if of_links > _PLAIN * independent * np.sqrt(2 * inverse[1, 1]):
-                hidden = self.reach.members_a_link * of_links * self.variances[1]
-                linked = np.maximum(linked, near + hidden)
-        return ratio(linked, independent * self.variances[0])
+            of_links = self._plain_weight(moments[:3], 1) * self.variances[1]
+            linked = np.maximum(linked, near + self.reach.members_a_link * of_links)
+        return ratio(linked, np.mean(residuals**2) * self.variances[0])
 
     def _fit(self, moments: np.ndarray) -> np.ndarray:
         """The variances, from the residuals' products under the first few terms."""
-        return np.tensordot(
-            self._inverse(len(moments)) @ moments, self.variances[: len(moments)], 1
-        )
+        weights = self._inverse(len(moments)) @ moments
+        return np.tensordot(weights, self.variances[: len(moments)], 1)
+
+    def _plain_weight(self, moments: np.ndarray, term: int) -> float:
+        """A term's weight in the fit of these moments, or zero where that could be noise."""
+        inverse = self._inverse(len(moments))
+        weight, variance = inverse[term] @ moments, moments[0] / len(self.rows)
+        return weight if weight > _PLAIN * variance * np.sqrt(2 * abs(inverse[term, term])) else 0.0
 
     def _inverse(self, n_terms: int) -> np.ndarray:
         """Far terms are tiny beside the others, so each is scaled, unless it is mere rounding."""
