@@ -41,9 +41,9 @@ def _time(model, G, y):
         "predict": model.predict,
         "audit": lambda G: audit(model, G, y),
         "its intervals alone": lambda G: Audit.from_predictions(y, **given, graph=G),
-        "explain 1,000": lambda G: explain(model, G[:1000]),
     }
     times = {name: seconds(call, partial(_fresh, G), 2) for name, call in calls.items()}
+    times["explain 1,000"] = seconds(lambda G: explain(model, G[:1000]), partial(_fresh, G), 1)
     with TemporaryDirectory() as folder:
         result = audit(model, G, y)
         times["report"] = seconds(lambda: result.to_html(Path(folder, "r.html")), repeats=1)
