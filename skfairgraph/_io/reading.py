@@ -109,9 +109,8 @@ class Reading:
 
     def _read_people(self, table: Table) -> People:
         recipe, stated = self.recipe, self.table_choices
-        if (
-            stated.split is not None
-        ):  # a model must not learn from what sets the held-out rows apart
+        if stated.split is not None:
+            # A model must not learn from what sets the held-out rows apart.
             name, _ = column_and_value(table, stated.split)
             stated = self.table_choices = replace(stated, drop=[*stated.drop, name])
         reader = PeopleReader(table, recipe, stated, self.findings)

@@ -94,10 +94,8 @@ def _describe(
     now: np.ndarray,
 ) -> str:
     if "levels" in profile:
-        at, names = (
-            np.argmax(np.abs(now - before)[:-1]),
-            [*map(quoted, described["levels"]), "rare"],
-        )
+        at = np.argmax(np.abs(now - before)[:-1])
+        names = [*map(quoted, described["levels"]), "rare"]
         return f"{now[at]:.0%} are {names[profile['levels'][at]]}, was {before[at]:.0%}"
     changes = np.abs(np.cumsum(now - before))[:-1].round(3)
     at = len(changes) - 1 - np.argmax(changes[::-1])

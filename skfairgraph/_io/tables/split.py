@@ -30,7 +30,7 @@ _PERIODS = [
     re.compile(r"(?P<part>[a-z]{3,9})[- ](?P<year>\d\d)"),
 ]
 _YEAR_LAST = re.compile(r"[0-3]?\d[0-3]\d(19|20)\d\d")  # 14032021, whose number is not its order
-_USUAL_SHARES = 0.05, 0.6
+_USUAL_SHARES = 0.05, 0.6  # to hold out; outside these, ties or a mistake are the likely cause
 
 
 class Split(NamedTuple):
@@ -40,12 +40,9 @@ class Split(NamedTuple):
     @property
     def notes(self) -> list[str]:
         share = self.is_held_out.mean()
-        is_usual = _USUAL_SHARES[0] <= share <= _USUAL_SHARES[1]
-        return (
-            []
-            if is_usual
-            else [f"{share:.1%} of the labelled rows are held out: {self.description}."]
-        )
+        if _USUAL_SHARES[0] <= share <= _USUAL_SHARES[1]:
+            return []
+        return [f"{share:.1%} of the labelled rows are held out: {self.description}."]
 
 
 def column_and_value(table: Table, given: str) -> tuple[str, str | None]:
