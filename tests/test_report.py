@@ -2,6 +2,8 @@
 
 import pickle
 import re
+import subprocess
+import sys
 from collections import Counter
 from html import unescape
 
@@ -194,3 +196,8 @@ def test_the_columns_that_reveal_the_group_are_those_of_the_audited_attribute():
     G = Graph(pd.DataFrame({"is male": male, "is old": old}), None, male)
     page = render_report(Audit.from_predictions(y, y, sensitive_features=old, graph=G))
     assert "is old 1.00 is male 0.0" in text_of(page)
+
+
+def test_a_report_on_bare_predictions_does_not_load_torch():
+    script = "import sys, skfairgraph._report.render; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -102,7 +102,7 @@ def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]
         y_score=found.scores,
         graph=graph,
     )
-    return result, recipe, [] if graph is None else [f"Links: {graph.data.A.nnz // 2:,}"]
+    return result, recipe, [] if graph is None else [f"Links: {graph.data.links.n_edges:,}"]
 
 
 def _as_table(groups: Categories) -> pd.DataFrame:

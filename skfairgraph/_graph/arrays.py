@@ -1,8 +1,8 @@
 """Small helpers that the input checks share."""
 
 import sys
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -86,6 +86,22 @@ def row_slices(n_rows: int, width: int) -> Iterator[slice]:
     """Slices of the rows that keep temporary arrays small."""
     step = max(1, CELLS_AT_ONCE // width)
     return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+class Moments(NamedTuple):
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+def column_moments(X: Any, prepare: Callable[[Any], np.ndarray] = dense) -> Moments:
+    """The mean and standard deviation of each column of ``prepare(X)``, some rows at a time."""
+    first = prepare(X[:1])[0].astype(np.float64)
+    sums = np.zeros((2, X.shape[1]))
+    for rows in row_slices(*X.shape):
+        part = prepare(X[rows]) - first  # so that constant columns come out exact
+        sums += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
+    mean, square = sums / X.shape[0]
+    return Moments(first + mean, np.sqrt(np.maximum(square - mean**2, 0)))
 
 
 def check_same_order(value: Any, ids: Any, name: str, other: str) -> None:

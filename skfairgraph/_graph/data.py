@@ -64,6 +64,10 @@ class Links:
         return links
 
     @property
+    def n_edges(self) -> int:
+        return self.A.nnz if self.directed else self.A.nnz // 2
+
+    @property
     def incoming(self) -> Any:
         """The CSR array whose row j holds the nodes that j aggregates from."""
         if not self.directed:

@@ -289,10 +289,9 @@ class Graph:
     def __repr__(self) -> str:
         data = self._observed
         selected = "" if self._rows is None else f"{len(self):,} of "
-        n_edges = data.links.A.nnz if self.directed else data.links.A.nnz // 2
         return (
             f"Graph({selected}{data.n_nodes:,} nodes, {self.shape[1]:,} features, "
-            f"{n_edges:,} {'directed ' * self.directed}edges, "
+            f"{data.links.n_edges:,} {'directed ' * self.directed}edges, "
             f"{'no' if data.groups is None else len(data.groups.names)} groups"
             f"{'' if self._edited is None else ', edited for training'})"
         )

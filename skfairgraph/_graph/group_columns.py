@@ -11,14 +11,15 @@ from .data import GraphData
 from .outliers import find_wide_fences, soften, usual_range
 
 
-def _membership(codes: np.ndarray, n_groups: int) -> Any:
+def membership(codes: np.ndarray, n_groups: int) -> Any:
+    """Ones for the members of each group, of shape (groups, nodes)."""
     known = np.flatnonzero(codes >= 0)
     return sparse.csc_array((np.ones(len(known)), (codes[known], known)), (n_groups, len(codes)))
 
 
 def group_means(X: Any, groups: Categories) -> np.ndarray:
     """The mean row of each group; zeros for a group without nodes."""
-    sums = dense(_membership(groups.codes, len(groups.names)) @ X)
+    sums = dense(membership(groups.codes, len(groups.names)) @ X)
     return sums / np.maximum(groups.sizes, 1)[:, None]
 
 
@@ -40,9 +41,9 @@ def group_association(X: Any, groups: Categories, *, robust: bool = False) -> np
         part = read(rows)
         if not is_sparse:
             part -= read([groups.known.argmax()])  # keeps the precision of a column far from zero
-        membership = _membership(groups.codes[rows], len(sizes))
-        sums += dense(membership @ part)
-        squares += dense(membership @ (part * part)).sum(axis=0)
+        members = membership(groups.codes[rows], len(sizes))
+        sums += dense(members @ part)
+        squares += dense(members @ (part * part)).sum(axis=0)
     centre = sums.sum(axis=0) ** 2 / max(sizes.sum(), 1)
     between = (sums**2 / np.maximum(sizes, 1)[:, None]).sum(axis=0) - centre
     total = np.where(squares - centre > 1e-12 * squares, squares - centre, np.nan)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.seeds import private_generator
-from .arrays import dense, is_wide_and_sparse, row_slices
+from .arrays import column_moments, dense, is_wide_and_sparse, row_slices
 
 # Smooth columns over a map pass the test for up to nine links in ten, and are not taken for this.
 _N_LINKS, _MOST_FAILURES = 96, 1
@@ -20,11 +20,7 @@ def links_follow_columns(X: Any, A: Any) -> bool:
     ends = np.array([firsts, A.indices[A.indptr[firsts] + rng.integers(n_links[firsts])]])
     if _are_cliques(A, ends):
         return False
-    sums = np.zeros((2, X.shape[1]))
-    for rows in row_slices(*X.shape):
-        part = np.nan_to_num(dense(X[rows]) - dense(X[:1]).astype(float), copy=False)
-        sums += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
-    spreads = np.sqrt(np.maximum(sums[1] / X.shape[0] - (sums[0] / X.shape[0]) ** 2, 0))
+    spreads = column_moments(X, lambda part: np.nan_to_num(dense(part))).deviation
     return any(_are_nearest(X, A, ends, each) for each in (1.0, np.where(spreads > 0, spreads, 1)))
 
 

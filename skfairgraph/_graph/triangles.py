@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._utils.seeds import private_generator
 from .data import Links
+from .group_columns import membership
 
 _MOST_PATHS = 1_000_000  # of two links; enough to see one triangle in a thousand
 
@@ -29,7 +29,7 @@ def measure_closure(links: Links, groups: np.ndarray) -> Closure:
     is_open = rows[paths.row] != paths.col
     first, last, counts = rows[paths.row[is_open]], paths.col[is_open], paths.data[is_open]
 
-    members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+    members = membership(codes, codes.max() + 1).T
     between = (members.T @ (A @ members)).toarray()
     spare = np.maximum(n_links - 1, 0) / between.sum(axis=1).clip(1)[codes]
     chances = spare[first] * spare[last] * between[codes[first], codes[last]]

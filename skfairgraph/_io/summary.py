@@ -47,7 +47,7 @@ def _encoding(table: Table | None) -> str:
 
 
 def _links(graph: Graph, edges: EdgeList | None, recipe: ColumnEncoder) -> str:
-    n_links = graph.data.A.nnz // (1 if graph.directed else 2)
+    n_links = graph.data.links.n_edges
     parts = [f"{n_links:,} {'directed' if graph.directed else 'undirected'}"]
     if edges is None:
         return f"{parts[0]}, between similar rows" if recipe.similarity else "none"

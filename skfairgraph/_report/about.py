@@ -30,7 +30,7 @@ def facts(subject: Subject | None, data: Sequence[str]) -> list[tuple[str, str]]
     for heading, _, text in (line.partition(": ") for line in data):
         rows.append((_HEADINGS.get(heading, heading), text))
     if graph is not None and not data:
-        n_links = graph.data.A.nnz // (1 if graph.directed else 2)
+        n_links = graph.data.links.n_edges
         columns = f", {graph.shape[1]:,} columns" * (model is not None)
         rows.append(("Data", f"{graph.data.n_nodes:,} people{columns} and {n_links:,} links"))
     if subject and subject.outcomes.weights is not None:

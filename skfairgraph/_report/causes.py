@@ -10,8 +10,8 @@ from .._base.tags import takes_graphs
 from .._graph.categories import UNKNOWN, Categories
 from .._graph.group_columns import group_association
 from .._io.tables.encoder import ColumnEncoder
+from .._io.tables.reported_columns import read_columns
 from .._utils.seeds import private_generator
-from ..inspection._columns import read_columns
 from ..metrics import edge_homophily
 from ..metrics._audit import Subject
 
@@ -39,7 +39,7 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     if extremes.label not in model.classes_.tolist():
         return None
     names, rng = outcomes.groups.names.tolist(), private_generator()
-    weights = np.ones(len(graph)) if outcomes.weights is None else outcomes.weights
+    weights = outcomes.weights_or_ones
     members = (
         np.flatnonzero((outcomes.groups.codes == names.index(each["group"])) & (weights > 0))
         for each in (extremes.most, extremes.least)

@@ -11,7 +11,6 @@ from .._compose.wrapped import steps_of_fitted
 from .._io.tables.encoder import ColumnEncoder
 from ..metrics import Audit
 from ..metrics._audit import IN_SAMPLE_NOTE
-from ..metrics._confusion import RATES
 from . import about, causes, pictures
 from .charts import Scale
 from .verdict import NAMES, describe_limit, explain_verdict, is_refuted
@@ -122,7 +121,7 @@ def _blocks(result: Audit) -> list[dict[str, Any]]:
             "rows": part.to_dict("records"),
             "scales": {
                 rate: Scale.around(part[[f"{rate}_low", f"{rate}_high"]], n_steps=2)
-                for rate in RATES
+                for rate in ("selection_rate", "true_positive_rate")
             },
         }
         for label, part in parts

@@ -222,10 +222,8 @@ class BoundedClassifier(GraphClassifier):
     def _note_verdict(self, task: Classification, held_out: HeldOut, choice: Choice | None) -> None:
         bounds, groups = self._goal(task).bounds, task.observed.groups
         self.gaps_in_sample_ = choice is not None
-        self.limits_ = {
-            "max_gap": self.max_gap,
-            "min_ratio": self.min_ratio,
-        }  # set_params may follow
+        # What the verdict is about, even if set_params changes the parameters afterwards.
+        self.limits_ = {"max_gap": self.max_gap, "min_ratio": self.min_ratio}
         if choice is None or groups is None:
             self.verdict_, self.labels_needed_ = "unproven" if bounds else "met", None
             self.gap_intervals_ = {name: [np.nan, 0.0, 1.0] for name in bounds}

@@ -10,12 +10,12 @@ from scipy import sparse
 from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch
 
-from .._base.tags import takes_graphs
 from .._graph import Graph, as_graph
 from .._graph.data import GraphData
+from .._io.tables.reported_columns import read_columns
+from .._models.candidates import input_for
 from .._utils.params import SEED, check_values, integer
 from .._utils.seeds import make_generator
-from ._columns import read_columns
 
 LINKS = "links"
 
@@ -78,9 +78,7 @@ def permutation_importance(
     names, owner_of = read_columns(columns, graph, [LINKS])
 
     def score(view: Graph) -> Any:
-        return scorer(
-            estimator, view if takes_graphs(estimator) else view.data.table(view.nodes), y
-        )
+        return scorer(estimator, input_for(estimator, view), y)
 
     baseline, rng = score(graph), make_generator(random_state)
     shuffles: list[Any] = [partial(_shuffle_columns, owner_of == at) for at in range(len(names))]

@@ -271,21 +271,16 @@ def _audit(
         view.data, read_clusters(clusters, view), are_read=reads_links(subject.estimator)
     )
 
-    def of_groups(outcomes: Outcomes) -> Audit:
-        result = _measure(Intervals(outcomes, ties, view.nodes, confidence), scores, notes)
-        has_links = bool(view.data.A.nnz)
-        return replace(
-            result,
-            allows_for_links=has_links,
-            _subject=subject._replace(
-                outcomes=outcomes, is_one_attribute=outcomes is not subject.outcomes
-            ),
-        )
+    def measure(part: Subject) -> Audit:
+        return _measure(part, Intervals(part.outcomes, ties, view.nodes, confidence), scores, notes)
 
     alone = {
-        each.title: of_groups(replace(outcomes, groups=each)) for each in outcomes.groups.attributes
+        each.title: measure(
+            subject._replace(outcomes=replace(outcomes, groups=each), is_one_attribute=True)
+        )
+        for each in outcomes.groups.attributes
     }
-    return replace(of_groups(outcomes), by_attribute=alone)
+    return replace(measure(subject), by_attribute=alone)
 
 
 def _check_labels(outcomes: Outcomes) -> None:
@@ -300,7 +295,9 @@ def _check_labels(outcomes: Outcomes) -> None:
         )
 
 
-def _measure(intervals: Intervals, scores: ClassScores, notes: list[str]) -> Audit:
+def _measure(
+    subject: Subject, intervals: Intervals, scores: ClassScores, notes: list[str]
+) -> Audit:
     outcomes = intervals.outcomes
     confusion, chance = outcomes.confusion, chance_gaps(outcomes)
     gaps = {name: (outcomes.gap(name), *intervals.of_gap(name), chance[name]) for name in GAP_RATES}
@@ -320,8 +317,9 @@ def _measure(intervals: Intervals, scores: ClassScores, notes: list[str]) -> Aud
         majority_accuracy=float(confusion.matrix.sum(axis=1).max() / confusion.matrix.sum()),
         pos_label=None if outcomes.positive is None else outcomes.classes[outcomes.positive],
         confidence=intervals.confidence,
-        allows_for_links=False,
+        allows_for_links=subject.graph is not None and bool(subject.graph.data.A.nnz),
         notes=tuple(notes),
+        _subject=subject,
     )
 
 

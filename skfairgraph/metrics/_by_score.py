@@ -52,7 +52,7 @@ def for_each_class(
 
 def calibration(outcomes: Outcomes, label: int, scores: np.ndarray) -> pd.DataFrame:
     """The mean score and the actual rate of the labelled nodes, by group and band."""
-    weights = np.ones(len(scores)) if outcomes.weights is None else outcomes.weights
+    weights = outcomes.weights_or_ones
     nodes = outcomes.groups.known & (outcomes.true != UNKNOWN) & (weights > 0)
     cuts = np.quantile(scores, np.arange(1, _N_BANDS) / _N_BANDS, method="higher")
     bands = np.unique(cuts.searchsorted(scores, side="right"), return_inverse=True)[1]
@@ -78,7 +78,7 @@ def calibration(outcomes: Outcomes, label: int, scores: np.ndarray) -> pd.DataFr
 
 def by_cutoff(outcomes: Outcomes, label: int, scores: np.ndarray) -> pd.DataFrame:
     """The gaps where all nodes with a score of at least one cut-off are selected."""
-    weights = np.ones(len(scores)) if outcomes.weights is None else outcomes.weights
+    weights = outcomes.weights_or_ones
     order = np.argsort(-scores)
     reached = weights[order].cumsum()
     places = reached.searchsorted(_SELECTION_RATES * reached[-1] * (1 - 1e-9))

@@ -8,7 +8,7 @@ from ._dependence import Dependence
 from ._outcomes import Outcomes
 from ._ties import Ties
 
-_FEW = 3
+_FEW = 3  # hits, up to which Brown et al. replace Wilson's end
 
 
 def wilson(hits: np.ndarray, totals: np.ndarray, miss: float) -> tuple[np.ndarray, np.ndarray]:

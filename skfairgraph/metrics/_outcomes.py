@@ -89,6 +89,10 @@ class Outcomes:
         weights = read_weights(sample_weight, len(self.true), "y_pred")
         return replace(self, weights=weights / weights.max())
 
+    @property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self.true)) if self.weights is None else self.weights
+
     @cached_property
     def confusion(self) -> Confusion:
         return self.count(self.weights)

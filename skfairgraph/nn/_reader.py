@@ -16,11 +16,12 @@ from scipy import sparse
 from torch import Tensor
 
 from .._graph.aggregation import aggregate, aggregate_all, neighbourhood, with_own_label_columns
+from .._graph.arrays import column_moments
 from .._graph.data import GraphData
 from .._graph.operators import degrees
 from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
-from ._scaling import Scaling, column_moments, fit_scaling, is_centred, scale
+from ._scaling import Scaling, fit_scaling, is_centred, scale
 from ._sparse import SparseMatrix, SparseProduct
 
 MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn

@@ -1,34 +1,17 @@
 """Column scaling, so that raw features work, whatever their units and their outliers."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._graph.arrays import dense, is_wide_and_sparse, row_slices
+from .._graph.arrays import column_moments, dense, is_wide_and_sparse, row_slices
 from .._graph.outliers import Fences, find_fences, medians_and_spreads, sample_rows, soften
 
 Scaling = dict[str, np.ndarray]  # plain arrays, which a model file can hold
 
 # Beyond this many spreads from zero, as with time stamps, float32 would lose a column's detail.
 _FAR_FROM_ZERO = 1e3
-
-
-class Moments(NamedTuple):
-    mean: np.ndarray
-    deviation: np.ndarray
-
-
-def column_moments(X: Any, prepare: Callable[[Any], np.ndarray] = dense) -> Moments:
-    """The mean and standard deviation of each column of ``prepare(X)``, some rows at a time."""
-    first = prepare(X[:1])[0].astype(np.float64)
-    sums = np.zeros((2, X.shape[1]))
-    for rows in row_slices(*X.shape):
-        part = prepare(X[rows]) - first  # so that constant columns come out exact
-        sums += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
-    mean, square = sums / X.shape[0]
-    return Moments(first + mean, np.sqrt(np.maximum(square - mean**2, 0)))
 
 
 def fit_scaling(X: Any) -> Scaling:

@@ -13,7 +13,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_memory
 
 from ..._graph import Graph
-from ..._graph.arrays import dense
+from ..._graph.arrays import column_moments, dense
 from ..._graph.data import GraphData
 from ..._utils.params import BOOLEAN, NONE, POSITIVE, SEED, VERBOSE, Rules, instance, settings_of
 from ..._utils.seeds import draw_seed
@@ -21,7 +21,6 @@ from ...base import GraphTransformer, Rule, integer, one_of, real
 from ...nn import Reader, Schedule, seeded, train
 from ...nn._encoders import PYG_MODEL
 from ...nn._runtime import DEVICE, choose_device, export_weights, restored
-from ...nn._scaling import column_moments
 from ...nn._sparse import SparseMatrix
 from .network import GraphairNetwork
 from .training import WALK_LENGTH, Settings, make_epoch
