@@ -6,7 +6,7 @@ from ._base.network_classifier import NetworkClassifier
 from ._base.tags import GraphTags, takes_graphs
 from ._base.transformer import GraphTransformer
 from ._graph.data import GraphData
-from ._utils.params import Rule, integer, one_of, real
+from ._utils.params import Rule, boolean, integer, one_of, real
 
 __all__ = [
     "GraphClassifier",
@@ -16,6 +16,7 @@ __all__ = [
     "GraphTransformer",
     "NetworkClassifier",
     "Rule",
+    "boolean",
     "integer",
     "one_of",
     "real",

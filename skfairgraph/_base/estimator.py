@@ -109,11 +109,16 @@ class GraphEstimator(BaseEstimator):
             self.reference_ = typical_node(graph.observed.data, graph.nodes)
         return graph
 
-    def _check_parameters(self) -> None:
+    @classmethod
+    def all_parameter_rules(cls) -> Rules:
+        """Its ``parameter_rules`` with those of its parents, for a subclass to widen one."""
         rules: dict[str, Any] = {}
-        for kind in reversed(type(self).mro()):
+        for kind in reversed(cls.mro()):
             rules.update(vars(kind).get("parameter_rules", {}))
-        check_values(type(self).__name__, rules, vars(self))
+        return rules
+
+    def _check_parameters(self) -> None:
+        check_values(type(self).__name__, self.all_parameter_rules(), vars(self))
 
     def _note_fitted_graph(self, data: GraphData) -> None:
         if self.makes_features_dense and is_wide_and_sparse(data.X):

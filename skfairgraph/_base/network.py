@@ -16,8 +16,6 @@ from ..nn._runtime import DEVICE, choose_device, export_weights, named_tensors, 
 from ..nn._trainer import BATCH_SIZE
 from .estimator import GraphEstimator
 
-_PREDICTED_AT_ONCE = 32_768  # keeps the float64 copies of a large graph's features small
-
 
 class NetworkEstimator(GraphEstimator):
     """Joins a task, a method and the trainer, and keeps the result as plain arrays.
@@ -77,10 +75,14 @@ class NetworkEstimator(GraphEstimator):
 
     def make_network(self) -> Network:
         """A new network. It is built again to predict, so put in it all that prediction needs."""
-        encoder = make_encoder(
+        encoder = self.make_encoder()
+        return Network(encoder, self._make_head(encoder.width))
+
+    def make_encoder(self) -> Any:
+        """A new encoder: a module from a batch to embeddings, with a ``plan`` and a ``width``."""
+        return make_encoder(
             self.encoder, self.n_features_in_, self.hidden_size, self.n_layers, self.dropout
         )
-        return Network(encoder, self._make_head(encoder.width))
 
     def make_validation(self, trainer: Trainer) -> Validate:
         """A function that scores the network after each epoch. The best ``"score"`` is kept."""
@@ -158,12 +160,8 @@ class NetworkEstimator(GraphEstimator):
         """``output(network, batch)`` for the selected nodes."""
         graph = self.validate_graph(G, reset=False).observed.derive(self.prepare_graph)
         with restored(self.make_network, self.weights_, self.seed_) as (network, dtype):
-            plan = network.encoder.plan
-            reader = Reader(graph.data, plan, self.scaling_, dtype=dtype)
-            # Parts would each repeat the layers that they share, so a deep model takes all at once.
-            step = len(graph) if plan.n_blocks or plan.whole_graph else _PREDICTED_AT_ONCE
-            parts = np.split(graph.nodes, range(step, len(graph), step))
-            batches = (reader.batch(rows, raw=network.reads_raw_batches) for rows in parts)
+            reader = Reader(graph.data, network.encoder.plan, self.scaling_, dtype=dtype)
+            batches = reader.batches(graph.nodes, raw=network.reads_raw_batches)
             return np.concatenate([output(network, each).double().numpy() for each in batches])
 
     def embed(self, G: Any) -> np.ndarray:

@@ -91,6 +91,8 @@ class GraphData:
         The features of all nodes.
     A : CSR array
         The edges.
+    incoming : CSR array
+        Row j holds the nodes that j aggregates from. In an undirected graph it is ``A``.
     groups
         The integer ``codes`` (-1 where unknown) and the ``names`` of the groups, or None.
     cache
@@ -155,6 +157,10 @@ class GraphData:
     @property
     def A(self) -> Any:
         return self.links.A
+
+    @property
+    def incoming(self) -> Any:
+        return self.links.incoming
 
     @property
     def has_words(self) -> bool:

@@ -29,9 +29,26 @@ def operator_rows(
         return matrix
     matrix = _with_loops(matrix, rows)
     if operator == "gcn":
-        factors = links.cache.get("gcn factors", lambda: (degrees(links) + 1) ** -0.5)
+        factors = _gcn_factors(links)
         matrix.data *= factors[rows].repeat(np.diff(matrix.indptr)) * factors.take(matrix.indices)
     return matrix
+
+
+def new_operator_rows(links: Links, operator: str, incoming: Any) -> tuple[Any, np.ndarray]:
+    """As ``operator_rows``, for new nodes with these edges into them. Their loops come apart."""
+    matrix, counts = incoming.astype(np.float32), np.diff(incoming.indptr)
+    totals = matrix.sum(axis=1)
+    if operator == "mean":
+        matrix.data /= totals.repeat(counts)
+        return matrix, np.zeros_like(totals)
+    if operator == "gcn":
+        matrix.data *= ((totals + 1) ** -0.5).repeat(counts) * _gcn_factors(links)[matrix.indices]
+        return matrix, 1 / (totals + 1)
+    return matrix, np.ones_like(totals)
+
+
+def _gcn_factors(links: Links) -> np.ndarray:
+    return links.cache.get("gcn factors", lambda: (degrees(links) + 1) ** -0.5)
 
 
 def degrees(links: Links) -> np.ndarray:
@@ -78,5 +95,5 @@ def compact(matrix: Any, rows: np.ndarray) -> tuple[Any, np.ndarray]:
         position = np.empty(n_nodes, dtype=matrix.indices.dtype)
         position[used] = np.arange(len(used))
         indices = position[matrix.indices]
-    narrowed = sparse.csr_array((matrix.data, indices, matrix.indptr), (len(rows), len(used)))
-    return narrowed, used
+    shape = matrix.shape[0], len(used)
+    return sparse.csr_array((matrix.data, indices, matrix.indptr), shape), used

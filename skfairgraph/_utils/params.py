@@ -74,6 +74,18 @@ def real(low: float, high: float = math.inf, *, ends: str = "[]") -> Rule:
     )
 
 
+def boolean() -> Rule:
+    """The rule for True or False.
+
+    Examples
+    --------
+    >>> from skfairgraph.base import boolean
+    >>> boolean().accepts(False), boolean().accepts(0)
+    (True, False)
+    """
+    return Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+
+
 def one_of(*options: str | None) -> Rule:
     """The rule for one of some strings, or None.
 
@@ -110,7 +122,7 @@ def list_of(rule: Rule) -> Rule:
 
 
 NONE = one_of(None)
-BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+BOOLEAN = boolean()
 POSITIVE = real(0, ends="()")
 VERBOSE = BOOLEAN | integer(0)
 N_JOBS = Rule("an integer", lambda value: _is_number(value, Integral)) | NONE

@@ -1,5 +1,6 @@
 """What a network reads for some nodes, and what a loss needs to know about them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -15,10 +16,36 @@ if TYPE_CHECKING:
 
 
 class Block(NamedTuple):
-    """One layer's aggregation, from its source nodes to its target nodes."""
+    """One layer's aggregation, from its source nodes to its target nodes.
+
+    Attributes
+    ----------
+    matrix
+        ``matrix @ h`` takes a row for each source, and gives a row for each target.
+    targets : Tensor
+        The targets' positions among the sources.
+
+    Examples
+    --------
+    >>> batch = next(trainer.labelled_batches(raw=True))
+    >>> block = batch.blocks[0]
+    >>> source, target = block.edges()
+    >>> alike = (batch.x[source] * batch.x[target]).sum(dim=1).sigmoid()
+    >>> len(block.weighted(alike).matrix @ batch.x) == len(batch.y)
+    True
+    """
 
     matrix: Any  # a SparseMatrix, or anything else with a product
-    targets: Tensor  # their positions among the sources
+    targets: Tensor
+
+    def edges(self) -> tuple[Tensor, Tensor]:
+        """The positions among the sources of each edge's source and target. Loops are edges."""
+        pattern = self.matrix.pattern
+        return pattern.columns.long(), self.targets.index_select(0, pattern.rows)
+
+    def weighted(self, factors: Tensor) -> "Block":
+        """The block with each of its :meth:`edges` times a factor, which gradients reach."""
+        return self._replace(matrix=SparseMatrix(self.matrix.pattern, self.matrix.values * factors))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +57,7 @@ class Batch:
     x : Tensor of shape (n_sources, n_inputs)
         The input of the first layer that has weights. Most built-in encoders get it aggregated
         already; to change the features themselves, ask for a :class:`RawBatch`.
-    blocks : tuple
+    blocks : tuple of Block
         The aggregations that are left for the encoder to do.
     nodes, sources : ndarray
         The positions in the whole graph of the batch's nodes, and of the rows of ``x``.
@@ -102,17 +129,41 @@ class RawBatch(Batch):
         return replace(self, blocks=tuple(self._thinned(block, rate) for block in self.blocks))
 
     def _thinned(self, block: Block, rate: float) -> Block:
-        pattern, values, plan = block.matrix.pattern, block.matrix.values, self.reader.plan
+        values = block.matrix.values
         # Drawing the few edges that go is far cheaper than a draw for each edge.
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         count = rng.binomial(len(values), rate)
         dropped = self.reader.tensor(rng.choice(len(values), count, replace=False))
         kept = values.index_fill(0, dropped, 0)
-        if plan.whole_graph:  # a user's model may ignore weights, so its edges must really go
+        if (
+            self.reader.plan.whole_graph
+        ):  # a user's model may ignore weights, so its edges must really go
             return block._replace(matrix=block.matrix.select(kept > 0))
-        if plan.operator != "sum":
+        return self._with_values(block, kept)
+
+    def reweight_edges(self, factors: Callable[[Tensor, Tensor], Tensor]) -> Self:
+        """The batch with each edge's weight times a factor. A mean stays a mean.
+
+        ``factors(source, target)`` is given the rows of ``x`` at the two ends of a layer's edges,
+        and gradients pass through it. A node's loop to itself keeps the factor 1.
+        """
+        blocks, rows = [], torch.arange(len(self.x), device=self.x.device)
+        for block in self.blocks:
+            # A user's model runs on every node, and the targets are picked from its output.
+            layer = block._replace(targets=rows) if self.reader.plan.whole_graph else block
+            source, target = (rows.index_select(0, end) for end in layer.edges())
+            scales = factors(source, target).masked_fill(source == target, 1)
+            blocks.append(self._with_values(block, block.matrix.values * scales))
+            rows = rows.index_select(0, block.targets)
+        return replace(self, blocks=tuple(blocks))
+
+    def _with_values(self, block: Block, values: Tensor) -> Block:
+        """The block with other weights. Unless it is a sum, each node's total stays as it was."""
+        pattern = block.matrix.pattern
+        if self.reader.plan.operator != "sum":
             before, after = (
-                torch.segment_reduce(each, "sum", offsets=pattern.indptr) for each in (values, kept)
+                torch.segment_reduce(each, "sum", offsets=pattern.indptr)
+                for each in (block.matrix.values, values)
             )
-            kept *= torch.where(after > 0, before / after, 0).index_select(0, pattern.rows)
-        return block._replace(matrix=SparseMatrix(pattern, kept))
+            values = values * (before / after.clamp(min=1e-12)).index_select(0, pattern.rows)
+        return block._replace(matrix=SparseMatrix(pattern, values))

@@ -10,11 +10,17 @@ TEMPERATURE = 0.07  # that of Graphair
 _CELLS_AT_ONCE = {"cpu": 2**19}  # fits a CPU's cache; a GPU wants far more
 
 
-def info_nce(first: Tensor, second: Tensor, negatives: Tensor | None = None) -> Tensor:
+def info_nce(
+    first: Tensor,
+    second: Tensor,
+    negatives: Tensor | None = None,
+    *,
+    temperature: float = TEMPERATURE,
+) -> Tensor:
     """Each node must pick out its other view from among both views of the other nodes.
 
     ``negatives`` is a sample of distinct nodes that stands in for all of them. Similarities are
-    cosines at the temperature 0.07, and memory is linear in the nodes.
+    cosines over ``temperature``, and memory is linear in the nodes.
 
     Examples
     --------
@@ -30,13 +36,13 @@ def info_nce(first: Tensor, second: Tensor, negatives: Tensor | None = None) -> 
     first, second = _unit_length(first), _unit_length(second)
     views = torch.cat([first, second])
     # Every similarity is counted from its maximum, 1, so that no exponential overflows.
-    agreement = (torch.linalg.vecdot(first, second).repeat(2) - 1) / TEMPERATURE
+    agreement = (torch.linalg.vecdot(first, second).repeat(2) - 1) / temperature
     own = negatives.new_full((n_nodes,), -1)
     own[negatives] = torch.arange(len(negatives), device=first.device)
     own = own.repeat(2)
     others = torch.cat([first[negatives], second[negatives]])
     weights = (n_nodes - 1) / (len(negatives) - (own >= 0).float()).clamp(min=1)
-    sums = weights * _KernelSums.apply(views, others, own)
+    sums = weights * _KernelSums.apply(views, others, own, temperature)
     return ((agreement.exp() + sums).log() - agreement).mean()
 
 
@@ -44,10 +50,12 @@ def _unit_length(rows: Tensor) -> Tensor:
     return rows * torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-12).reciprocal()
 
 
-def _kernel_rows(views: Tensor, others: Tensor, own: Tensor) -> Iterator[tuple[slice, Tensor]]:
+def _kernel_rows(
+    views: Tensor, others: Tensor, own: Tensor, temperature: float
+) -> Iterator[tuple[slice, Tensor]]:
     """exp((similarity − 1) / τ) for some rows at a time, and zero between a node and itself."""
     step = max(256, _CELLS_AT_ONCE.get(views.device.type, 2**26) // len(others))
-    scaled, shift = others.T / TEMPERATURE, views.new_full((), -1 / TEMPERATURE)
+    scaled, shift = others.T / temperature, views.new_full((), -1 / temperature)
     for start in range(0, len(views), step):
         rows = slice(start, start + step)
         kernel = torch.addmm(shift, views[rows], scaled).exp_()
@@ -58,16 +66,20 @@ def _kernel_rows(views: Tensor, others: Tensor, own: Tensor) -> Iterator[tuple[s
 
 class _KernelSums(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, views: Tensor, others: Tensor, own: Tensor) -> Tensor:
+    def forward(
+        context: Any, views: Tensor, others: Tensor, own: Tensor, temperature: float
+    ) -> Tensor:
         context.save_for_backward(views, others, own)
-        return torch.cat([kernel.sum(dim=1) for _, kernel in _kernel_rows(views, others, own)])
+        context.temperature = temperature
+        parts = _kernel_rows(views, others, own, temperature)
+        return torch.cat([kernel.sum(dim=1) for _, kernel in parts])
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
         views, others, own = context.saved_tensors
-        scales = gradients[0].unsqueeze(1) / TEMPERATURE
+        scales = gradients[0].unsqueeze(1) / context.temperature
         for_views, for_others = torch.empty_like(views), torch.zeros_like(others)
-        for rows, kernel in _kernel_rows(views, others, own):
+        for rows, kernel in _kernel_rows(views, others, own, context.temperature):
             torch.mm(kernel, others, out=for_views[rows])
             for_others.addmm_(kernel.T, views[rows] * scales[rows])
-        return for_views.mul_(scales), for_others, None
+        return for_views.mul_(scales), for_others, None, None

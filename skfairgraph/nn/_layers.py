@@ -30,7 +30,15 @@ class BatchNorm(nn.BatchNorm1d):
 class Dropout(nn.Module):
     """Dropout whose masks are random windows on one long draw.
 
-    On a CPU, drawing a new mask costs more than all the rest of an update.
+    On a CPU, drawing a new mask costs more than all the rest of an update. The input has the shape
+    (nodes, width).
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skfairgraph.nn import Dropout
+    >>> Dropout(0.5)(torch.ones(100, 4)).unique()
+    tensor([0., 2.])
     """
 
     def __init__(self, rate: float) -> None:

@@ -15,10 +15,16 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .._graph.aggregation import aggregate, aggregate_all, neighbourhood, with_own_label_columns
+from .._graph.aggregation import (
+    Hop,
+    aggregate,
+    aggregate_all,
+    neighbourhood,
+    with_own_label_columns,
+)
 from .._graph.arrays import column_moments
 from .._graph.data import GraphData
-from .._graph.operators import degrees
+from .._graph.operators import compact, degrees, new_operator_rows
 from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
 from ._scaling import Scaling, fit_scaling, is_centred, scale
@@ -27,17 +33,38 @@ from ._sparse import SparseMatrix, SparseProduct
 MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
 # For more than this share of the nodes, the whole graph is aggregated, and cached for next time.
 _SHARE_WORTH_ALL = 0.05
+_READ_AT_ONCE = 32_768  # keeps the float64 copies of a large graph's features small
 _MAX_WIDENING = 100  # an aggregate that is nearly constant is mostly rounding error
 
 
 class Plan(NamedTuple):
-    """Which aggregations an encoder needs."""
+    """Which aggregations an encoder needs. It has one as ``plan``, and its batches follow it.
 
-    operator: str  # see operator_rows
-    hops: int  # those that come before any weight
-    n_blocks: int  # those that come after
-    keeps_own: bool = False  # the node's own row stands beside the aggregate, as in SAGE
-    whole_graph: bool = False  # a user's model, which may reach any node
+    Parameters
+    ----------
+    operator : {"mean", "sum", "gcn"}
+        The neighbours' mean, their sum with the node itself, or that sum normalised as in a GCN.
+    hops : int
+        The aggregations that come before any weight. ``batch.x`` has had them.
+    n_blocks : int
+        Those that come after, each as a :class:`Block` in ``batch.blocks``.
+    keeps_own : bool, default=False
+        The node's own row stands beside the aggregate, as in SAGE.
+    whole_graph : bool, default=False
+        For a PyG model, which may reach any node.
+
+    Examples
+    --------
+    >>> from skfairgraph.nn import Plan
+    >>> trainer.network.encoder.plan == Plan("gcn", hops=1, n_blocks=0)
+    True
+    """
+
+    operator: str
+    hops: int
+    n_blocks: int
+    keeps_own: bool = False
+    whole_graph: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +140,62 @@ class Reader:
         """The :class:`Batch`, or :class:`RawBatch`, of the nodes at these positions."""
         return self._batch(np.asarray(nodes), raw, None, labels)[0]
 
+    def batches(self, nodes: np.ndarray, *, raw: bool = False) -> Iterator[Any]:
+        """Exact batches that hold these nodes once, in order."""
+        # Parts would each repeat the layers that they share, so a deep model takes all at once.
+        step = len(nodes) if self.plan.n_blocks or self.plan.whole_graph else _READ_AT_ONCE
+        return (
+            self.batch(rows, raw=raw) for rows in np.split(nodes, range(step, len(nodes), step))
+        )
+
+    def batch_of_new_nodes(
+        self, x: np.ndarray, incoming: Any, rng: np.random.Generator | None = None
+    ) -> Batch:
+        """The batch of some made-up nodes, which hear nodes of the graph and are not heard.
+
+        Parameters
+        ----------
+        x : ndarray of shape (n_new, n_features)
+            Their features, scaled as :attr:`features` are.
+        incoming : CSR array of shape (n_new, n_nodes)
+            The weights of the edges into them.
+        rng : numpy.random.Generator, default=None
+            With it, large neighbourhoods are sampled.
+        """
+        self._require_dense_features()
+        plan, links = self.plan, self.data.links
+        if plan.whole_graph:
+            block = self._with_new_nodes(incoming, np.zeros(len(x)), links.incoming, np.arange(0))
+            return Batch(torch.cat([self._whole_graph[0], self.tensor(x)]), (block,))
+        edges, loops = new_operator_rows(links, plan.operator, incoming)
+        edges, neighbours = compact(edges, np.arange(0))
+        aggregated = x
+        for n_hops in range(plan.hops):
+            aggregated = edges @ self._aggregate(neighbours, n_hops) + loops[:, None] * aggregated
+        inputs = self._joined(aggregated, x)
+        if not plan.n_blocks:
+            return Batch(inputs)
+        hops, sources = neighbourhood(links, plan.operator, neighbours, plan.n_blocks - 1, rng)
+        # The last layer has the new nodes alone as targets. The others have their neighbours too.
+        last = Hop(sparse.csr_array((0, len(neighbours))), np.arange(0), is_sampled=False)
+        blocks, rows = [], sources
+        for hop in [*hops, last]:
+            arrays = edges.data, rows.searchsorted(neighbours)[edges.indices], edges.indptr
+            into_new = sparse.csr_array(arrays, shape=(len(x), len(rows)))
+            blocks.append(self._with_new_nodes(into_new, loops, hop.matrix, hop.targets))
+            rows = rows[hop.targets]
+        return Batch(torch.cat([self._inputs(sources), inputs]), tuple(blocks))
+
+    def _with_new_nodes(
+        self, edges: Any, loops: np.ndarray, matrix: Any, targets: np.ndarray
+    ) -> Block:
+        """The block of ``matrix``, with new nodes after its sources and after its targets."""
+        n_new, n_sources = edges.shape
+        unheard = sparse.csr_array((matrix.shape[0], n_new))
+        parts = [[matrix, unheard], [edges, sparse.diags_array(loops, format="csr")]]
+        targets = np.concatenate([targets, n_sources + np.arange(n_new)])
+        return Block(self.tensor(sparse.block_array(parts, format="csr")), self.tensor(targets))
+
     def cycle(
         self,
         parts: Sequence[np.ndarray],
@@ -135,12 +218,8 @@ class Reader:
         self, nodes: np.ndarray, raw: bool, rng: np.random.Generator | None, labels: dict[str, Any]
     ) -> tuple[Batch, bool]:
         plan, is_sampled = self.plan, False
-        if (raw or plan.whole_graph) and not is_centred(self.scaling):
-            raise ValueError(
-                "A custom encoder or a raw batch reads dense features, and X is wide and sparse. "
-                "Reduce it first with OnFeatures(TruncatedSVD(...)), or use FairGNNClassifier "
-                "with a built-in encoder."
-            )
+        if raw or plan.whole_graph:
+            self._require_dense_features()
         if plan.whole_graph:
             x, edges, sources = self._whole_graph
             blocks: tuple[Block, ...] = (Block(edges, self.tensor(nodes)),)
@@ -156,6 +235,14 @@ class Reader:
         fields = x, blocks, nodes, sources, s, self.data.n_groups
         batch = RawBatch(*fields, **labels, reader=self) if raw else Batch(*fields, **labels)
         return batch, is_sampled
+
+    def _require_dense_features(self) -> None:
+        if not is_centred(self.scaling):
+            raise ValueError(
+                "A custom encoder or a raw batch reads dense features, and X is wide and sparse. "
+                "Reduce it first with OnFeatures(TruncatedSVD(...)), or use FairGNNClassifier "
+                "with a built-in encoder."
+            )
 
     @cached_property
     def _whole_graph(self) -> tuple[Tensor, SparseMatrix, np.ndarray]:
@@ -178,10 +265,12 @@ class Reader:
     def _inputs(self, rows: np.ndarray) -> Any:
         if not is_centred(self.scaling):
             return self._sparse_inputs(rows)
-        x = self.scale_aggregate(self.tensor(self.aggregate(rows, self.plan.hops)))
-        return (
-            torch.cat([x, self.tensor(self._aggregate(rows, 0))], 1) if self.plan.keeps_own else x
-        )
+        own = self._aggregate(rows, 0) if self.plan.keeps_own else None
+        return self._joined(self.aggregate(rows, self.plan.hops), own)
+
+    def _joined(self, aggregated: np.ndarray, own: np.ndarray | None) -> Tensor:
+        x = self.scale_aggregate(self.tensor(aggregated))
+        return torch.cat([x, self.tensor(own)], 1) if self.plan.keeps_own else x
 
     def _sparse_inputs(self, rows: np.ndarray) -> SparseProduct:
         """Aggregating sparse features would fill them in, so the first weights go before it."""

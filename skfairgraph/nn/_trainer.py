@@ -37,6 +37,10 @@ class Trainer:
         Where a method's own modules and tensors belong.
     rng : numpy.random.Generator
         For a method's own draws. torch's generator is seeded too.
+    batch_size : int or None
+        The most labelled nodes in an update.
+    shared : dict
+        What ``make_epoch`` leaves for ``make_validation``. It goes when the fit ends.
 
     Examples
     --------
@@ -57,18 +61,41 @@ class Trainer:
     ) -> None:
         if not hasattr(getattr(network, "encoder", None), "plan"):
             raise TypeError(
-                "make_network must return a Network whose encoder is from make_encoder. To add "
-                "layers after the encoder, subclass Network and override embed."
+                "make_network must return a Network whose encoder is from make_encoder, or has a "
+                "plan. To add layers after the encoder, subclass Network and override embed."
             )
         self.task, self.network, self.device, self.rng = task, network.to(device), device, rng
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.batch_size = batch_size
         self.reads_all_groups = False  # whether a loss has been taken over all nodes' groups
+        self.shared: dict[str, Any] = {}
+        self._parent: Trainer | None = None
         task.start_head(network.head)
         self.reader = self.observed_reader = Reader.fit(task.observed, network.encoder.plan, device)
         if task.edited is not task.observed:
             # An edit can move a column's mean far, so each version is scaled by its own.
             self.reader = Reader.fit(task.edited, network.encoder.plan, device)
+
+    def for_network(self, network: Network) -> "Trainer":
+        """A trainer of another network on the same task, for a method with several fits in turn."""
+        other = Trainer(
+            self.task,
+            network,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            batch_size=self.batch_size,
+            device=self.device,
+            rng=self.rng,
+        )
+        other._parent = self._parent or self
+        return other
+
+    def embed_all(self) -> Tensor:
+        """Every node's embedding, without gradients. It leaves the network in evaluation mode."""
+        network, nodes = self.network.eval(), np.arange(self.reader.data.n_nodes)
+        with torch.no_grad():
+            batches = self.reader.batches(nodes, raw=network.reads_raw_batches)
+            return torch.cat([network.embed(batch) for batch in batches])
 
     def optimiser(self, *parts: nn.Module | Tensor) -> Adam:
         """An optimiser of these modules and parameters, at the estimator's rates."""
@@ -110,8 +137,14 @@ class Trainer:
                 "The graph has no groups to compare. Where trainer.task.has_groups is false, "
                 "train without them: return super().make_epoch(trainer)."
             )
-        self.reads_all_groups = True
-        rows = np.flatnonzero(groups.known | with_unknown)
+        (self._parent or self).reads_all_groups = True
+        return self._cycle(np.flatnonzero(groups.known | with_unknown), size, raw)
+
+    def node_batches(self, size: int = BATCH_SIZE, *, raw: bool = False) -> Iterator[Batch]:
+        """Batches of all nodes, without end, for a loss that reads neither labels nor groups."""
+        return self._cycle(np.arange(self.reader.data.n_nodes), size, raw)
+
+    def _cycle(self, rows: np.ndarray, size: int, raw: bool) -> Iterator[Batch]:
         parts = [rows[part] for part in split_rows(len(rows), size, self.rng)]
         return self.reader.cycle(parts, self.rng, raw=self._is_raw(raw))
 
