@@ -18,6 +18,10 @@ from ._methods.adversarial_gnn import AdversarialGNNClassifier as AdversarialGNN
 from ._methods.edits.transformer import EDITSTransformer as EDITSTransformer
 from ._methods.fair_gnn import FairGNNClassifier as FairGNNClassifier
 from ._methods.fairest.transformer import FairESTTransformer as FairESTTransformer
+from ._methods.fairgb import FairGBClassifier as FairGBClassifier
+from ._methods.fairgkd import FairGKDClassifier as FairGKDClassifier
+from ._methods.fairinv import FairINVClassifier as FairINVClassifier
+from ._methods.fairsad import FairSADClassifier as FairSADClassifier
 from ._methods.fairsin import FairSINClassifier as FairSINClassifier
 from ._methods.fairvgnn import FairVGNNClassifier as FairVGNNClassifier
 from ._methods.graphair.transformer import GraphairTransformer as GraphairTransformer

@@ -21,6 +21,7 @@ _REQUIRED = {
             skfairgraph.GraphTreesClassifier(max_iter=5),
         ]
     },
+    "FairSADClassifier": {"updates_per_epoch": 2},
     "OnFeatures": {"transformer": StandardScaler()},
     "FairThresholdClassifier": {
         "estimator": skfairgraph.FairGNNClassifier(lam=0, max_epochs=12, random_state=0)
@@ -29,6 +30,7 @@ _REQUIRED = {
 _QUICK = {
     "max_epochs": 12,
     "warmup_epochs": 3,
+    "stage_epochs": 4,
     "hops": 1,
     "encoders": ["gcn"],
     "lams": [1],

@@ -218,7 +218,10 @@ def make_parser() -> argparse.ArgumentParser:
         help=", ".join(METHODS),
     )
     compare.add_argument(
-        "--encoder", choices=["gcn", "gin", "sage"], default="sage", help="the backbone"
+        "--encoder",
+        choices=["gcn", "gin", "sage"],
+        default="sage",
+        help="the backbone; fairsad has its own",
     )
     compare.add_argument("--folds", type=int, default=5)
     compare.add_argument("--jobs", type=int, default=1, help="fits to run in parallel")

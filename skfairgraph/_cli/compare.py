@@ -26,7 +26,8 @@ def make_method(name: str, encoder: str, positive: Any) -> Any:
     public = (getattr(sfg, each) for each in vars(sfg)["__all__"])
     method = next(each for each in public if f"{each.__module__}.".startswith(f"{module}."))()
     if is_classifier(method):
-        return method.set_params(encoder=encoder, pos_label=positive)
+        backbone = {"encoder": encoder} if "encoder" in method.get_params() else {}
+        return method.set_params(**backbone, pos_label=positive)
     return make_pipeline(method, plain.set_params(**_FOLLOWERS.get(name, {})))
 
 
