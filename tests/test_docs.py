@@ -47,6 +47,7 @@ def test_every_public_name_has_an_example_and_is_in_the_reference(name):
         ("graphair", "graphair-dpah"),
         ("beyond", "tuned"),
         ("bounds", "accuracy"),
+        ("newer", "newer"),
     ],
 )
 def test_the_experiments_in_quick_mode(script, table, tmp_path):

@@ -5,13 +5,28 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from timing import in_new_process, seconds
 
-from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph
+from skfairgraph import (
+    FairESTTransformer,
+    FairGBClassifier,
+    FairGKDClassifier,
+    FairGNNClassifier,
+    FairINVClassifier,
+    FairSADClassifier,
+    Graph,
+)
 from skfairgraph.datasets import make_biased_graph
 
 MODELS = {"gcn": {}, "2-layer sage": {"encoder": "sage", "n_layers": 2}, "gat": {"encoder": "gat"}}
+NEWER = [
+    FairGBClassifier(),
+    FairSADClassifier(),
+    FairINVClassifier(stage_epochs=20),
+    FairGKDClassifier(stage_epochs=20),
+]
 
 
 def _save(n_nodes, folder):
@@ -20,13 +35,17 @@ def _save(n_nodes, folder):
     np.savez(f"{folder}/{n_nodes}.npz", X=graph.X, edges=edges, s=graph.s, y=y)
 
 
+def _load(n_nodes, folder):
+    with np.load(f"{folder}/{n_nodes}.npz") as saved:
+        return [saved[name] for name in ("X", "edges", "s", "y")]
+
+
 def _run(n_nodes, folder, options):
     model = make_pipeline(
         FairESTTransformer(random_state=0), FairGNNClassifier(**options, random_state=0)
     )
     model.fit(*make_biased_graph(200, random_state=0))  # loads compiled code
-    with np.load(f"{folder}/{n_nodes}.npz") as saved:
-        X, edges, s, y = (saved[name] for name in ("X", "edges", "s", "y"))
+    X, edges, s, y = _load(n_nodes, folder)
     half, start = n_nodes // 2, time.perf_counter()
     graph = Graph(X, edges, s)
     predicted = model.fit(graph[:half], y[:half]).predict(graph)
@@ -47,5 +66,37 @@ def scale():
             in_new_process(_save, n_nodes, folder)
             for name in names:
                 figures, peak = in_new_process(_run, n_nodes, folder, MODELS[name])
+                rows.append({"nodes": n_nodes, "model": name, **figures, "GiB": peak})
+    return rows
+
+
+def _run_epochs(n_nodes, folder, model):
+    starts = []
+
+    class Timed(type(model)):
+        def make_epoch(self, trainer):
+            epoch = super().make_epoch(trainer)
+            return lambda number: starts.append(time.perf_counter()) or epoch(number)
+
+    model = Timed(**model.get_params()).set_params(max_epochs=60, patience=None, random_state=0)
+    clone(model).set_params(max_epochs=10).fit(*make_biased_graph(200, random_state=0))
+    *arrays, y = _load(n_nodes, folder)
+    half = n_nodes // 2
+    total = seconds(model.fit, lambda: (Graph(*arrays)[:half], y[:half]), repeats=1)
+    return {"seconds for 60 epochs": total, "ms an epoch": 1000 * np.diff(starts[-50:]).mean()}
+
+
+def newer():
+    """FairGB, FairSAD, FairINV and FairGKD with half of the labels, on the graphs of ``scale``.
+
+    The fits that come first in FairINV and FairGKD have 20 epochs each.
+    """
+    rows = []
+    with TemporaryDirectory() as folder:
+        for n_nodes in (10_000, 100_000, 1_000_000):
+            in_new_process(_save, n_nodes, folder)
+            for model in NEWER:
+                figures, peak = in_new_process(_run_epochs, n_nodes, folder, model)
+                name = type(model).__name__
                 rows.append({"nodes": n_nodes, "model": name, **figures, "GiB": peak})
     return rows

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from study import Study, grid, load, score, spread
+from study import Study, grid, load, score, spread, without_group_column
 
 from skfairgraph import (
     FairGNNClassifier,
@@ -96,11 +96,9 @@ def verdicts(study):
 def halves(graph, seed, quick, *, edges=True):
     """The whole graph without a column of s, that with the test groups hidden, and the split."""
     data = load(graph.removesuffix(" by sex"), quick, *["sex"] * graph.endswith(" by sex"))
-    G, y = data.graph, data.target
+    G, y = without_group_column(data, graph), data.target
     X, A, s = G.whole
-    X = pd.DataFrame(X, columns=G.feature_names).drop(
-        columns=["Gender", "WHITE", "Age" * (graph == "Credit"), "s"], errors="ignore"
-    )
+    X = pd.DataFrame(X, columns=G.feature_names)
     train, test = train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed)
     hidden = np.array(s, dtype=float)
     hidden[G.nodes[test]] = np.nan

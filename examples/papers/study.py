@@ -114,6 +114,14 @@ def with_groups(data, s):
     return Graph(pd.DataFrame(X, columns=data.graph.feature_names), A, s)[data.graph.nodes]
 
 
+def without_group_column(data, name):
+    """The graph of the benchmark of this name, without the column of X that copies s."""
+    X, A, s = data.graph.whole
+    copies = ["Gender", "WHITE", "Age" * (name == "Credit"), "s"]
+    X = pd.DataFrame(X, columns=data.graph.feature_names).drop(columns=copies, errors="ignore")
+    return Graph(X, A, s)[data.graph.nodes]
+
+
 def fit(model, data, graph=None):
     """Fit on the training nodes, with the validation nodes. ``graph`` may have other groups."""
     graph, y = data.graph if graph is None else graph, data.target
