@@ -15,7 +15,7 @@ from torch.testing import assert_close
 
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph, GraphairTransformer
 from skfairgraph._graph.outliers import find_fences, soften
-from skfairgraph._methods.graphair import transformer as graphair
+from skfairgraph._methods.graphair import fitting
 from skfairgraph._methods.graphair.random_walks import walk_nodes
 from skfairgraph._methods.graphair.views import AllPairs, SampledPairs
 from skfairgraph.datasets import make_biased_graph, make_dpah
@@ -136,8 +136,8 @@ def test_wide_sparse_features():
 
 
 def test_the_folds_of_a_search_share_one_fit(monkeypatch):
-    fits, make_epoch = [], graphair.make_epoch
-    monkeypatch.setattr(graphair, "make_epoch", lambda *args: fits.append(1) or make_epoch(*args))
+    fits, make_epoch = [], fitting.make_epoch
+    monkeypatch.setattr(fitting, "make_epoch", lambda *args: fits.append(1) or make_epoch(*args))
     pipeline = make_pipeline(quick(), FairGNNClassifier(max_epochs=5, random_state=0))
     GridSearchCV(pipeline, {"graphairtransformer__alpha": [1, 2]}, cv=3).fit(Graph(*G), y)
     assert len(fits) == 2

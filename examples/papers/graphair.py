@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from study import Study, fit, grid, load, score, score_split, split, spread, summary
 
 from skfairgraph import FairGNNClassifier, GraphairTransformer
-from skfairgraph.datasets import make_biased_graph, make_dpah
+from skfairgraph.datasets import make_dpah
 
 GRAPHS = ["NBA", "Pokec-z", "Pokec-n"]
 OBJECTIVES = ["published", "guarded"]
@@ -23,7 +23,7 @@ VARIANTS = {
 
 def make_graphair(settings, seed, quick):
     brief = {"warmup_epochs": 1, "max_epochs": 1} if quick else {}
-    return GraphairTransformer(**settings, **brief, random_state=seed)
+    return GraphairTransformer(**settings | brief, random_state=seed)
 
 
 def make_head(seed, quick, encoder="mlp", **options):
@@ -39,6 +39,12 @@ def graphair_run(graph, settings, seed, head_seed, quick):
     data = load(graph, quick)
     model = make_pipeline(make_graphair(settings, seed, quick), make_head(head_seed, quick))
     return score_split(fit(model, data), data)
+
+
+def linear_run(graph, seed, quick):
+    data = load(graph, quick)
+    model = make_pipeline(make_graphair({}, seed, quick), LogisticRegression(max_iter=1000))
+    return score_split(model.fit(data.graph[data.train], data.target[data.train]), data)
 
 
 def supervised_run(graph, seed, quick):
@@ -60,7 +66,9 @@ def search(study, graph, objective):
 
 def wider_search(study, graph):
     """One seed on so few nodes picks by luck, so this ranks fewer settings by all the seeds."""
-    settings = grid(alpha=[0.1, 1], encoder=["gcn", "gat"], max_epochs=[10, 50], solver=["sampled"])
+    settings = grid(
+        alpha=[0.1, 1], encoder=["gcn", "gat"], max_epochs=[20, 100], solver=["sampled"]
+    )
     runs = [
         study.run(
             graphair_run,
@@ -93,6 +101,8 @@ def main_table(study):
                     for s in study.seeds
                 ]
                 add(objective, name, study.run(graphair_run, cases))
+        linear = study.run(linear_run, grid(graph=[graph], seed=study.seeds))
+        add("guarded", "untuned, logistic regression", linear)
         widest = wider_search(study, graph)
         print(graph, widest.settings[0])
         add("guarded", "tuned on 5 seeds", widest)
@@ -100,13 +110,9 @@ def main_table(study):
         study.table(f"graphair-{graph.lower()}", rows)
 
 
-def synthetic_run(homophily, settings, seed, quick):
-    """On DPAH or, without ``homophily``, on a graph whose label has a signal of its own."""
-    if homophily:
-        h = dict(zip(["h_majority", "h_minority"], homophily, strict=True))
-        graph = make_dpah(*[200] * quick, **h, random_state=seed)
-    else:
-        graph = make_biased_graph(200 if quick else 6000, n_features=16, random_state=100 + seed)
+def dpah_run(homophily, settings, seed, quick):
+    h = dict(zip(["h_majority", "h_minority"], homophily, strict=True))
+    graph = make_dpah(*[200] * quick, **h, random_state=seed)
     data = split(*graph, [0.5, 0.1])
     E, y = make_graphair(settings, seed, quick).fit_transform(data.graph), data.target
 
@@ -120,7 +126,7 @@ def synthetic_run(homophily, settings, seed, quick):
     return {**scores, "probe": 100 * probe}
 
 
-def synthetic_row(runs):
+def dpah_row(runs):
     return {
         **summary(runs),
         "ΔSP, linear head": spread(runs.linear_sp),
@@ -135,7 +141,7 @@ def dpah(study):
             cases = grid(
                 homophily=[homophily], settings=[{"objective": objective}], seed=study.seeds
             )
-            cells = synthetic_row(study.run(synthetic_run, cases))
+            cells = dpah_row(study.run(dpah_run, cases))
             rows.append(
                 {
                     "Homophily": "{}, {}".format(*homophily),
@@ -145,21 +151,6 @@ def dpah(study):
                 }
             )
     study.table("graphair-dpah", rows)
-
-
-def probe(study):
-    untrained = {"warmup_epochs": 0, "max_epochs": 1}
-    settings = {
-        "α = 0": {"alpha": 0},
-        "published": {"objective": "published"},
-        "guarded": {},
-        **study.pick({"guarded, one update": untrained}, {}),
-    }
-    rows = []
-    for name, each in settings.items():
-        runs = study.run(synthetic_run, grid(homophily=[None], settings=[each], seed=study.seeds))
-        rows.append({"Objective": name, **synthetic_row(runs)})
-    study.table("graphair-probe", rows)
 
 
 def plots(study):
@@ -183,4 +174,4 @@ def plots(study):
 
 
 if __name__ == "__main__":
-    Study(__doc__, {part.__name__: part for part in (main_table, dpah, probe, plots)})
+    Study(__doc__, {part.__name__: part for part in (main_table, dpah, plots)})

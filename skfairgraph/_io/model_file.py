@@ -19,7 +19,7 @@ from .._utils.files import replacing
 from .migrations import migrate, migrate_encoder
 from .tables.encoder import ColumnEncoder
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 FILE_NAME = "model.skops"
 
 _SCHEMA = "schema.json"  # the member of a skops archive that names every type

@@ -4,6 +4,7 @@ from ._audit import Audit, audit
 from ._bias import attribute_bias, structural_bias
 from ._gaps import delta_eo, delta_odds, delta_sp, selection_ratio
 from ._homophily import edge_homophily, node_homophily
+from ._leakage import leakage
 from ._refit import best_within
 from ._robustness import counterfactual_unfairness, instability
 from ._scorers import (
@@ -27,6 +28,7 @@ __all__ = [
     "edge_homophily",
     "fairness_scores",
     "instability",
+    "leakage",
     "neg_delta_eo_scorer",
     "neg_delta_sp_scorer",
     "node_homophily",

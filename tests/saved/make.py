@@ -74,6 +74,10 @@ def make_models():
         sfg.FairThresholdClassifier(search),
         search,
         *bounded,
+        sfg.FairGBClassifier(**SMALL),
+        sfg.FairSADClassifier(**{**SMALL, "hidden_size": 4}),
+        sfg.FairINVClassifier(stage_epochs=4, **SMALL),
+        sfg.FairGKDClassifier(stage_epochs=4, **SMALL),
         network("sage", learning_rate=0.1),
         network("sgc", n_layers=2, learning_rate=0.1),
     ]

@@ -10,7 +10,7 @@ from ..._tasks.logits import Head
 from ...nn import Batch, make_encoder, relaxed_bernoulli
 from ...nn._batches import Block
 from ...nn._sparse import SparseMatrix
-from .eraser import Eraser
+from .guard import Guard
 
 N_LAYERS = 2  # as published
 
@@ -59,15 +59,10 @@ def _squared_error(kept: Tensor, values: Tensor) -> Tensor:
 
 
 class GraphairNetwork(nn.Module):
-    """With a ``tolerance``, an Eraser follows each built-in layer, or a user's whole model."""
+    """With a ``code_size``, it has a guard for the encoder's output."""
 
     def __init__(
-        self,
-        encoder: Any,
-        n_features: int,
-        hidden_size: int,
-        n_groups: int,
-        tolerance: float | None,
+        self, encoder: Any, n_features: int, hidden_size: int, n_groups: int, code_size: int | None
     ) -> None:
         super().__init__()
         self.augmenter = Augmenter(encoder, n_features, hidden_size)
@@ -77,25 +72,8 @@ class GraphairNetwork(nn.Module):
             make_encoder(encoder, n_features, hidden_size, N_LAYERS),
             _mlp(width, Head(width, max(n_groups, 1))),
         )
-        self.after_encoder = nn.Sequential()
-        if tolerance is not None and callable(encoder):
-            self.after_encoder.append(Eraser(width, tolerance))
-        elif tolerance is not None:
-            layers: Any = self.encoder.layers
-            first, second = layers
-            # Before the ReLU, which would turn a linear trace of s into a nonlinear one.
-            first.insert(len(first) - 2, Eraser(width, tolerance))
-            second.append(Eraser(width, tolerance))
-        self.erasers = [each for each in self.modules() if isinstance(each, Eraser)]
+        self.after_encoder = nn.Sequential()  # see add_projections
+        self.guard = None if code_size is None else Guard(n_features, width, code_size)
 
     def embed(self, batch: Batch) -> Tensor:
         return self.after_encoder(self.encoder(batch))
-
-    def embed_and_refit(self, batch: Batch, groups: Tensor | None) -> Tensor:
-        """The embedding, with the erasers fitted to these nodes on the way."""
-        for eraser in self.erasers:
-            eraser.groups = groups
-        embedding = self.embed(batch)
-        for eraser in self.erasers:
-            eraser.groups = None
-        return embedding

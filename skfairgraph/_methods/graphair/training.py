@@ -37,6 +37,7 @@ class Settings:
     weight_decay: float
     max_epochs: int
     warmup_epochs: int
+    code_size: int | None
     exact: bool
     n_roots: int | None
     seed: int
@@ -54,10 +55,9 @@ class Sample:
         self.n_nodes = links.A.shape[0]
         with_loops = reader.tensor(operator_rows(links, "sum", np.arange(self.n_nodes)))
         self.batch = on_graph(reader.tensor(x), make_block(with_loops, reader.plan))
-        self.groups = self.memberships = self.prior = None
+        self.memberships = self.prior = None
         if groups is not None and groups.known.any():
             weights = (groups.known / groups.known.mean())[:, None]  # a mean over known groups
-            self.groups = reader.tensor(groups.codes)
             self.memberships = reader.tensor(weights * one_hot(groups.codes, len(groups.names)))
             self.prior = reader.tensor(weights * groups.sizes / groups.sizes.sum())
         self._all_pairs: Pairs | None = None
@@ -126,7 +126,7 @@ def make_epoch(network: GraphairNetwork, reader: Reader, settings: Settings) -> 
             negatives = None
             if not settings.exact and sample.n_nodes > _N_NEGATIVES:
                 negatives = reader.tensor(rng.choice(sample.n_nodes, _N_NEGATIVES, replace=False))
-            embedding = network.embed_and_refit(sample.batch, sample.groups)
+            embedding = network.embed(sample.batch)
             losses["contrastive"] = info_nce(embedding, network.embed(view), negatives)
             total += settings.alpha * losses["adversarial"] + settings.beta * losses["contrastive"]
         if isinstance(total, Tensor):

@@ -13,24 +13,29 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_memory
 
 from ..._graph import Graph
-from ..._graph.arrays import column_moments, dense
+from ..._graph.arrays import dense
 from ..._graph.data import GraphData
 from ..._utils.params import BOOLEAN, NONE, POSITIVE, SEED, VERBOSE, Rules, instance, settings_of
 from ..._utils.seeds import draw_seed
 from ...base import GraphTransformer, Rule, integer, one_of, real
-from ...nn import Reader, Schedule, seeded, train
+from ...nn import Reader, seeded
 from ...nn._encoders import PYG_MODEL
-from ...nn._runtime import DEVICE, choose_device, export_weights, restored
+from ...nn._runtime import DEVICE, choose_device, restored
 from ...nn._sparse import SparseMatrix
+from .fitting import fit_graphair
+from .guard import choose_code_size
 from .network import GraphairNetwork
-from .training import WALK_LENGTH, Settings, make_epoch
+from .projections import add_projections
+from .training import WALK_LENGTH, Settings
 from .views import SampledPairs
 
 _AUTO_EXACT_NODES = 500  # a quarter of a million pairs
 # About 4 GiB for the built-in ones. A PyG model also holds a message for every pair.
 _MAX_EXACT_NODES, _MAX_EXACT_PYG_NODES = {"gcn": 8000, "gat": 4000}, 1000
-_AUTO_WHOLE_NODES, _AUTO_ROOTS = 10_000, 1000  # larger graphs get the published batches
-_TOLERANCE = 0.3  # standard deviations between the groups, which is an AUC of 0.58
+_AUTO_ROOTS = 1000  # as published
+_AUTO_WHOLE_NODES = 10_000  # larger graphs get batches
+_AUTO_WHOLE_GUARDED_NODES = 4000  # as in a batch. The guard loses nothing, as it reads all nodes
+_EPOCHS = {"guarded": 100, "published": 50}  # by default; the guard needs about 600 updates
 
 
 class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
@@ -40,26 +45,31 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
     features until an adversary cannot recover s, and an encoder to agree on the original graph
     and that fair view. The loss is α·adversarial + β·contrastive + γ·(edge + λ·feature).
 
+    By default a guard follows the encoder. It turns a node's own columns and the encoder's output
+    into a coarse code, from which a decoder that is told the group can rebuild them, and from which
+    an adversary cannot tell the group. :func:`skfairgraph.metrics.leakage` measures what is left.
+
     It learns from the whole graph, and needs no labels. The result is a Graph whose X is the
     embedding; it converts to an array, so any classifier can follow it in a Pipeline.
 
     Parameters
     ----------
     alpha : float, default=1.0
-        The weight of fairness. Zero turns off the adversary, and the projections below.
+        The weight of hiding the group. Zero turns off the adversaries.
     beta, gamma : float, default=0.1 and 1.0
-        The weights of the contrastive loss, and of the two reconstruction losses.
+        The weights of the contrastive loss, and of the two reconstruction losses. The guard hides
+        with the strength α / (β + γ).
     lam : float, default=1.0
-        The weight of feature reconstruction beside edge reconstruction.
+        The weight of feature reconstruction beside edge reconstruction. In the guard it weighs a
+        node's own columns beside its neighbourhood: lower it where the links carry the label.
     encoder : {"gcn", "gat"}, torch module or callable, default="gcn"
         The backbone of all three networks, two layers deep; or your own PyG model, as for
         :class:`FairGNNClassifier`. The augmenter learns through ``edge_weight``, so that model
         must use it, unless ``edge_perturbation`` is off. Its fits are not shared.
     objective : {"guarded", "published"}, default="guarded"
         As published, the adversary sees only the fair view, while the embedding is of the original
-        graph and still holds s. ``"guarded"`` projects the differences between the groups out
-        of each layer of the encoder, where they exceed 0.3 / √α standard deviations. It also
-        bounds the adversarial loss, and keeps the fair view as sparse as the graph.
+        graph and still holds s. ``"guarded"`` adds the guard, bounds the adversarial loss, and
+        keeps the fair view as sparse as the graph.
     solver : {"auto", "exact", "sampled"}, default="auto"
         ``"exact"`` scores all pairs of nodes, and refuses over 8,000 nodes a batch (4,000 with
         GAT, and 1,000 with your own encoder). ``"sampled"`` is linear in nodes and edges.
@@ -67,16 +77,18 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
     feature_masking, edge_perturbation : bool, default=True
         The two halves of the augmenter.
     hidden_size : int, default=64
-        The width of all layers, and of the embedding.
+        The width of the GNNs, and of the embedding.
     learning_rate, weight_decay : float, default=0.0005 and 1e-5
-        For Adam.
-    max_epochs : int, default=50
-        The epochs after the warm-up. An epoch is one update on one batch.
+        For Adam, in the GNNs. The guard has its own.
+    max_epochs : int, default=None
+        The epochs after the warm-up: by default 100, or 50 as published. An epoch is one update of
+        the GNNs on one batch, and six small ones of the guard.
     warmup_epochs : int, default=50
         Epochs in which the augmenter learns to reconstruct, and nothing else.
     batch_size : int, "auto" or None, default="auto"
         The number of roots of the random walks, of length 3, that make a batch. None is the whole
-        graph. ``"auto"`` is None up to 10,000 nodes, and 1,000 above.
+        graph. ``"auto"`` is 1,000 above 4,000 nodes, or above 10,000 with the published objective
+        or the exact solver, and otherwise None.
     memory : str or joblib.Memory, default=None
         A folder in which processes and later runs share fits.
     device : str, default="auto"
@@ -90,7 +102,11 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
     ----------
     history_ : dict of ndarray
         The ``adversarial``, ``contrastive``, ``edge``, ``feature`` and ``total`` loss of each
-        epoch, the warm-up included. A term that is not in use is zero.
+        epoch, the warm-up included. A term that is not in use is zero. The guard adds
+        ``guard_distortion``, ``guard_rate``, ``guard_adversarial`` and ``guard_mmd``.
+    code_size_ : int or None
+        The guard fills at most this many columns of the embedding, about as many as X has, and the
+        others are zero. None without a guard.
     solver_ : str
         The solver that ran.
     weights_, scaling_ : dict of ndarray
@@ -114,7 +130,7 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
         "edge_perturbation": BOOLEAN,
         "hidden_size": integer(1),
         "learning_rate": POSITIVE,
-        "max_epochs": integer(1),
+        "max_epochs": integer(1) | NONE,
         "warmup_epochs": integer(0),
         "batch_size": integer(1) | one_of("auto", None),
         "memory": instance(str, "a folder's name")
@@ -140,7 +156,7 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
         hidden_size: int = 64,
         learning_rate: float = 5e-4,
         weight_decay: float = 1e-5,
-        max_epochs: int = 50,
+        max_epochs: int | None = None,
         warmup_epochs: int = 50,
         batch_size: int | str | None = "auto",
         memory: Any = None,
@@ -187,22 +203,35 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
         data = self.validate_graph(G, reset=True).data
         n_roots: Any = self.batch_size
         if n_roots == "auto":
-            n_roots = None if data.n_nodes <= _AUTO_WHOLE_NODES else _AUTO_ROOTS
+            is_quick = self.objective == "guarded" and self.solver != "exact"
+            most = _AUTO_WHOLE_GUARDED_NODES if is_quick else _AUTO_WHOLE_NODES
+            n_roots = None if data.n_nodes <= most else _AUTO_ROOTS
         n_nodes = min(data.n_nodes, n_roots * (WALK_LENGTH + 1)) if n_roots else data.n_nodes
         self.solver_ = self._choose_solver(n_nodes)
         self.seed_, self.n_groups_ = draw_seed(self.random_state), 0
         if data.groups is not None:
             self.n_groups_ = len(data.groups.names)
         is_exact = self.solver_ == "exact"
-        settings = settings_of(Settings, self, exact=is_exact, n_roots=n_roots, seed=self.seed_)
+        self.code_size_ = None
+        if self.objective == "guarded":
+            self.code_size_ = choose_code_size(self.n_features_in_, self.hidden_size)
+        settings = settings_of(
+            Settings,
+            self,
+            max_epochs=self.max_epochs or _EPOCHS[self.objective],
+            code_size=self.code_size_,
+            exact=is_exact,
+            n_roots=n_roots,
+            seed=self.seed_,
+        )
         width = self.hidden_size + self.n_features_in_ + is_exact * n_nodes
         work = 10.0 * n_nodes * width * self.hidden_size  # about ten passes an update
         device = choose_device(self.device, work)
         arguments = data, settings, device, work, self.verbose
         if callable(self.encoder):  # no key can tell whether a user's code has changed
-            fitted = _train(*arguments)
+            fitted = fit_graphair(*arguments)
         else:
-            shared = check_memory(self.memory).cache(_train, ignore=["work", "verbose"])
+            shared = check_memory(self.memory).cache(fit_graphair, ignore=["work", "verbose"])
             fitted = data.cache.get((settings, device), lambda: shared(*arguments))
         self.weights_, self.scaling_, self.history_ = deepcopy(fitted)
         self.gaps_in_sample_ = self.alpha > 0 and data.has_groups
@@ -223,7 +252,13 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
 
     def _restored(self) -> AbstractContextManager[tuple[GraphairNetwork, torch.dtype]]:
         def build() -> GraphairNetwork:
-            return _make_network(self, self.n_features_in_, self.n_groups_)
+            sizes = self.n_features_in_, self.hidden_size, self.n_groups_, self.code_size_
+            network = GraphairNetwork(self.encoder, *sizes)
+            if self.code_size_ is None and any(
+                key.endswith(".projection") for key in self.weights_
+            ):
+                add_projections(network)
+            return network
 
         return restored(build, self.weights_, self.seed_)
 
@@ -235,8 +270,10 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
     def _embed(self, data: GraphData) -> GraphData:
         with self._restored() as (network, dtype):
             reader = Reader(data, network.encoder.plan, self.scaling_, dtype=dtype)
-            embedding = network.embed(reader.batch(np.arange(data.n_nodes))).numpy()
-        X = (embedding - self.scaling_["output_mean"]) * self.scaling_["output_factor"]
+            embedding = network.embed(reader.batch(np.arange(data.n_nodes)))
+            if network.guard is not None:
+                embedding = network.guard(reader.tensor(reader.features), embedding)
+        X = (embedding.numpy() - self.scaling_["output_mean"]) * self.scaling_["output_factor"]
         X, names = X.astype(data.X.dtype, copy=False), self.get_feature_names_out()
         return replace(data, X=X, feature_names=names, is_embedding=True)
 
@@ -277,41 +314,3 @@ def _masked(X: Any, x: Any, mask: torch.Tensor, scaling: dict[str, np.ndarray]) 
     if isinstance(x, SparseMatrix):
         return sparse.csr_array(X * SparseMatrix(x.pattern, mask).to_scipy(), dtype=X.dtype)
     return np.where(mask.numpy(), dense(X), (scaling["offset"] + scaling["mean"]).astype(X.dtype))
-
-
-def _make_network(settings: Any, n_features: int, n_groups: int) -> GraphairNetwork:
-    is_guarded = settings.objective == "guarded" and settings.alpha > 0
-    tolerance = _TOLERANCE / settings.alpha**0.5 if is_guarded else None
-    return GraphairNetwork(settings.encoder, n_features, settings.hidden_size, n_groups, tolerance)
-
-
-def _train(
-    data: GraphData, settings: Settings, device: torch.device, work: float, verbose: bool
-) -> tuple[dict[str, np.ndarray], ...]:
-    """The weights, the scaling and the history."""
-    with seeded(settings.seed, device, work):
-        network = _make_network(settings, data.X.shape[1], data.n_groups).to(device)
-        if settings.edge_perturbation and not network.encoder.uses_edge_weights():
-            raise ValueError(
-                "Graphair learns which edges to change through their weights, and this encoder "
-                "ignores them. Use one that reads edge_weight, such as GCNConv, or pass "
-                "edge_perturbation=False."
-            )
-        reader = Reader.fit(data, network.encoder.plan, device, aggregates=False)
-        history, _ = train(
-            network,
-            make_epoch(network, reader, settings),
-            Schedule(settings.warmup_epochs + settings.max_epochs),
-            name="GraphairTransformer",
-            verbose=verbose,
-        )
-        with torch.no_grad():  # the erasers end fitted to the final weights, and to all nodes
-            batch = reader.batch(np.arange(data.n_nodes))
-            embedding = network.embed_and_refit(batch, None if data.groups is None else batch.s)
-        weights = export_weights(network)
-    # The contrastive loss ignores scale, so the embedding is standardised for what follows.
-    mean, deviation = column_moments(embedding.numpy(force=True))
-    # A column that the projections emptied is zeroed, since its rounding errors still reveal s.
-    factor = np.where(deviation > 1e-5, 1 / np.maximum(deviation, 1e-5), 0)
-    scaling = {**reader.scaling, "output_mean": mean, "output_factor": factor}
-    return weights, scaling, history

@@ -1,0 +1,65 @@
+"""A fit of Graphair from start to end: the three GNNs, and then the guard."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..._graph.arrays import column_moments
+from ..._graph.data import GraphData
+from ...nn import Reader, Schedule, seeded, train
+from ...nn._runtime import export_weights
+from .guard import Guard
+from .guard_training import make_guard_epoch
+from .network import GraphairNetwork
+from .training import Settings, make_epoch
+
+
+def fit_graphair(
+    data: GraphData, settings: Settings, device: torch.device, work: float, verbose: bool
+) -> tuple[dict[str, np.ndarray], ...]:
+    """The weights, the scaling and the history."""
+    progress: dict[str, Any] = {"name": "GraphairTransformer", "verbose": verbose}
+    with seeded(settings.seed, device, work):
+        sizes = data.X.shape[1], settings.hidden_size, data.n_groups, settings.code_size
+        network = GraphairNetwork(settings.encoder, *sizes).to(device)
+        if settings.edge_perturbation and not network.encoder.uses_edge_weights():
+            raise ValueError(
+                "Graphair learns which edges to change through their weights, and this encoder "
+                "ignores them. Use one that reads edge_weight, such as GCNConv, or pass "
+                "edge_perturbation=False."
+            )
+        reader = Reader.fit(data, network.encoder.plan, device, aggregates=False)
+        schedule = Schedule(settings.warmup_epochs + settings.max_epochs)
+        history, _ = train(network, make_epoch(network, reader, settings), schedule, **progress)
+        with torch.no_grad():
+            embedding = network.embed(reader.batch(np.arange(data.n_nodes)))
+        if network.guard is not None:
+            embedding, losses = _fit_guard(network.guard, reader, embedding, settings, progress)
+            for term, values in losses.items():
+                history[term] = np.pad(values, (settings.warmup_epochs, 0))
+        weights = export_weights(network)
+    # The losses leave the scale free, so the embedding is standardised for what follows.
+    mean, deviation = column_moments(embedding.numpy(force=True))
+    factor = np.where(deviation > 1e-5, 1 / np.maximum(deviation, 1e-5), 0)
+    scaling = {**reader.scaling, "output_mean": mean, "output_factor": factor}
+    return weights, scaling, history
+
+
+def _fit_guard(
+    guard: Guard, reader: Reader, context: Tensor, settings: Settings, progress: dict[str, Any]
+) -> tuple[Tensor, dict[str, np.ndarray]]:
+    """The embedding and the guard's losses.
+
+    The guard comes last and reads the whole graph's context. Within a batch of random walks, a
+    node has fewer neighbours than it will have at prediction, and its context leaks differently.
+    """
+    x, codes = reader.tensor(reader.features), reader.data.groups_of(np.arange(len(context)))
+    guard.fit_axes(reader.features)
+    inputs = guard.fit_inputs(x, context)
+    epoch = make_guard_epoch(guard, inputs, codes, settings)
+    losses, _ = train(guard, epoch, Schedule(settings.max_epochs), **progress)
+    with torch.no_grad():
+        guard.centre = guard.encode(inputs).mean(dim=0)
+        return guard(x, context), losses

@@ -1,0 +1,155 @@
+"""How the guard learns to keep a node's inputs and to drop its group.
+
+A decoder rebuilds the inputs from the code and the group, so the code gains nothing by holding the
+group. An adversary finds fine differences between the groups' codes, a kernel penalty closes the
+coarse ones, and each bit of the code has a price. The constants come from trials, on the graphs
+that ``examples/papers/leakage.py`` marks. Run it after any change to them.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+from torch.nn import functional
+
+from ..._graph.categories import UNKNOWN
+from ..._tasks.logits import one_hot
+from ..._utils.seeds import private_generator
+from ...nn import Adam, Adversary, Epoch
+from .guard import CODE_SCALE, GUARD_WIDTH, Guard, make_mlp
+from .training import Settings
+
+_UPDATES_AN_EPOCH = 6  # small ones, which together cost a third of one update of the GNNs
+_BATCH_SIZE = 384  # with fewer nodes, the adversary's noise drowns the decoder's gradient
+# An adversary that lags behind is dodged and not beaten, so it learns faster and more often.
+_LEARNING_RATE, _ADVERSARY_RATE, _ADVERSARY_UPDATES = 3e-3, 1e-2, 3
+_ADVERSARY_WEIGHT = 5.0  # more costs the label and hides no better
+_ADVERSARY_DECAY = 1.5  # over the number of nodes, or it learns a small graph by heart
+_MMD_WEIGHT = 60.0  # enough to merge the values of a discrete column that tells the groups apart
+_RATE_WEIGHT = 0.035  # at which rounding costs about 7 % of the inputs' variance
+# The guard's weight decay is this over the nodes times the columns. It keeps the guard of a small
+# graph simple enough to hide new nodes too. The least counts keep it from emptying the code.
+_GUARD_DECAY, _LEAST_NODES, _LEAST_COLUMNS = 40.0, 400, 8
+_CONTEXT_WEIGHT = 1 / 3  # beside lam for a node's own columns, which most labels depend on
+_ROUNDING_VARIANCE = 1 / 12
+_FULL_GROUP = 1000  # a smaller group is drawn less often, or the same few nodes would fill batches
+_MAX_NODES = 100_000  # of known and of unknown group each; all updates together draw few more
+
+
+class NodesByGroup:
+    """Draws nodes with their groups, and the groups about equally often.
+
+    A node of unknown group is drawn into each group by the chance that a linear model gives it.
+    Without those nodes, a guard on a small graph hides the groups only where it knows them.
+    """
+
+    def __init__(self, inputs: Tensor, codes: np.ndarray, rng: np.random.Generator) -> None:
+        known, unknown = (
+            rng.permutation(np.flatnonzero(each))[:_MAX_NODES]
+            for each in (codes != UNKNOWN, codes == UNKNOWN)
+        )
+        _, groups, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
+        chances, self.n_groups = one_hot(groups, len(sizes)), len(sizes)
+        if len(unknown):
+            features = inputs.numpy(force=True)
+            model = LogisticRegression(C=0.1, max_iter=1000).fit(features[known], groups)
+            # Guesses show only what is linear, so they never outweigh the known groups.
+            weight = min(1, len(known) / len(unknown))
+            chances = np.vstack([chances, weight * model.predict_proba(features[unknown])])
+        shares = np.minimum(sizes, _FULL_GROUP) / np.minimum(sizes, _FULL_GROUP).sum()
+        self.shares, self.n_effective = inputs.new_tensor(shares), 1 / (shares**2 / sizes).sum()
+        self._inputs, self._rng = inputs[torch.tensor(np.append(known, unknown))], rng
+        self._cumulative = np.cumsum(chances * shares / chances.sum(axis=0, dtype=float))
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """The inputs and the one-hot groups of some nodes."""
+        cells = self._cumulative.searchsorted(self._rng.random(count) * self._cumulative[-1])
+        nodes, groups = torch.tensor(np.stack(divmod(cells, self.n_groups))).to(self.shares.device)
+        memberships = functional.one_hot(groups, self.n_groups).float()
+        return self._inputs.index_select(0, nodes), memberships
+
+
+def make_guard_epoch(guard: Guard, inputs: Tensor, codes: np.ndarray, settings: Settings) -> Epoch:
+    """The epoch, given the guard's inputs and the codes of the groups, for all nodes."""
+    hides = settings.alpha > 0 and len(np.unique(codes[codes != UNKNOWN])) > 1
+    # Both β and γ weigh what is kept. The floor is for a user who turns both off.
+    strength = settings.alpha / max(settings.beta + settings.gamma, 0.01) if hides else 0.0
+    rng = private_generator(settings.seed)
+    nodes = NodesByGroup(inputs, codes if hides else np.zeros_like(codes), rng)
+    size, n_groups, device = guard.code_size, nodes.n_groups, inputs.device
+    decoder = make_mlp(size + n_groups, GUARD_WIDTH, inputs.shape[1]).to(device)
+    parameters = [*guard.parameters(), *decoder.parameters()]
+    n_cells = max(nodes.n_effective, _LEAST_NODES) * max(guard.n_own, _LEAST_COLUMNS)
+    optimiser = Adam(parameters, _LEARNING_RATE, _GUARD_DECAY / n_cells)
+    model = make_mlp(size, GUARD_WIDTH, GUARD_WIDTH, n_groups).to(device)
+    decay = _ADVERSARY_DECAY / nodes.n_effective
+    adversary = Adversary(model, Adam(model.parameters(), _ADVERSARY_RATE, decay))
+    weights = inputs.new_full((inputs.shape[1],), _CONTEXT_WEIGHT)
+    weights[: guard.n_own] = settings.lam
+    weights /= (_CONTEXT_WEIGHT + settings.lam) * guard.n_own
+
+    def encode(batch: Tensor) -> tuple[Tensor, Tensor]:
+        """The centred code, and the same with noise, which stands in for rounding."""
+        code = guard.encode(batch)
+        code = code - code.mean(dim=0)
+        return code, code + (torch.rand_like(code) - 0.5)
+
+    def adversarial_loss(white: Tensor, memberships: Tensor, whiten: Tensor) -> Tensor:
+        others, theirs = nodes.draw(_BATCH_SIZE * _ADVERSARY_UPDATES)
+        with torch.no_grad():
+            lessons = encode(others)[1] @ whiten
+        for lesson in zip(lessons.split(_BATCH_SIZE), theirs.split(_BATCH_SIZE), strict=True):
+            adversary.learn(*lesson)
+        return -adversary.loss(white, memberships)
+
+    def update() -> dict[str, Any]:
+        batch, memberships = nodes.draw(_BATCH_SIZE)
+        code, noisy = encode(batch)
+        rebuilt = decoder(torch.cat([noisy / CODE_SCALE, 2 * (memberships - nodes.shares)], dim=1))
+        distortion = (rebuilt - batch).square().mean(dim=0) @ weights
+        rate = (code.square().mean(dim=0) / _ROUNDING_VARIANCE).log1p().sum() / guard.n_own
+        guess = mmd = distortion.new_zeros(())
+        if hides:
+            whiten = _whitening(code)
+            white = noisy @ whiten
+            guess = adversarial_loss(white, memberships, whiten)
+            mmd = kernel_discrepancy(white, memberships, nodes.shares)
+        hiding = _ADVERSARY_WEIGHT * guess + _MMD_WEIGHT * mmd
+        optimiser.step(distortion + _RATE_WEIGHT * strength**0.5 * rate + strength * hiding)
+        terms = {"distortion": distortion, "rate": rate, "adversarial": guess, "mmd": mmd}
+        return {f"guard_{name}": value for name, value in terms.items()}
+
+    def epoch(number: int) -> dict[str, Any]:
+        # The guard comes to rest in the second half, so that the adversary has seen its last form.
+        optimiser.learning_rate = _LEARNING_RATE * min(1, 2 * (1 - number / settings.max_epochs))
+        return [update() for _ in range(_UPDATES_AN_EPOCH)][-1]
+
+    return epoch
+
+
+def kernel_discrepancy(white: Tensor, memberships: Tensor, shares: Tensor) -> Tensor:
+    """The squared MMD between each group and all nodes, as a mean weighted by their shares.
+
+    It pulls together even codes so far apart that the adversary is sure, and gives no gradient.
+    The kernel is exp(−d) + exp(−4 d), for the mean squared difference d between two codes.
+    """
+    n_nodes, size = white.shape
+    contrasts = (memberships - shares) / shares.sqrt()
+    pairs = (contrasts @ contrasts.T).fill_diagonal_(0) / (n_nodes * (n_nodes - 1))
+    squares = white.square().sum(dim=1) / size
+    kernel = torch.addmm(squares[:, None] + squares, white, white.T, beta=-1, alpha=2 / size).exp()
+    return ((kernel + kernel.square().square()) * pairs).sum()
+
+
+@torch.no_grad()
+def _whitening(code: Tensor) -> Tensor:
+    """The matrix that gives the noisy code unit covariance.
+
+    Without it the group hides in directions of little variance, which a network is slow to find.
+    """
+    identity = torch.eye(code.shape[1], device=code.device, dtype=torch.float64)
+    covariance = code.double().T.cov() + _ROUNDING_VARIANCE * identity
+    root = torch.linalg.cholesky(covariance, upper=True)
+    return torch.linalg.solve_triangular(root, identity, upper=True).float()
