@@ -15,6 +15,8 @@ from .guard_training import make_guard_epoch
 from .network import GraphairNetwork
 from .training import Settings, make_epoch
 
+_CODE_LENGTH = 2.0  # of a typical row, at which a default logistic regression copes with few labels
+
 
 def fit_graphair(
     data: GraphData, settings: Settings, device: torch.device, work: float, verbose: bool
@@ -40,8 +42,10 @@ def fit_graphair(
             for term, values in losses.items():
                 history[term] = np.pad(values, (settings.warmup_epochs, 0))
         weights = export_weights(network)
-    # The losses leave the scale free, so the embedding is standardised for what follows.
+    # The losses leave the scale free, so the embedding is scaled for what follows.
     mean, deviation = column_moments(embedding.numpy(force=True))
+    if network.guard is not None:  # one unit for all columns, so that the weak ones stay weak
+        deviation[:] = np.linalg.norm(deviation) / _CODE_LENGTH
     factor = np.where(deviation > 1e-5, 1 / np.maximum(deviation, 1e-5), 0)
     scaling = {**reader.scaling, "output_mean": mean, "output_factor": factor}
     return weights, scaling, history
