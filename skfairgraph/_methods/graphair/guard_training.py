@@ -32,7 +32,7 @@ _RATE_WEIGHT = 0.035  # at which rounding costs about 7 % of the inputs' varianc
 # The guard's weight decay is this over the nodes times the columns. It keeps the guard of a small
 # graph simple enough to hide new nodes too. The least counts keep it from emptying the code.
 _GUARD_DECAY, _LEAST_NODES, _LEAST_COLUMNS = 40.0, 400, 8
-_CONTEXT_WEIGHT = 1 / 3  # beside lam for a node's own columns, which most labels depend on
+_CONTEXT_WEIGHT = 2 / 3  # beside lam; with more, a label that depends on own columns suffers
 _ROUNDING_VARIANCE = 1 / 12
 _FULL_GROUP = 1000  # a smaller group is drawn less often, or the same few nodes would fill batches
 _MAX_NODES = 100_000  # of known and of unknown group each; all updates together draw few more
