@@ -13,6 +13,7 @@ from ..._utils.seeds import private_generator
 GUARD_WIDTH = 64  # of its hidden layers, so that a narrow embedding still meets a strong adversary
 CODE_SCALE = 3.0  # a new layer's outputs are so small that they would all round to zero
 _MIN_CODE_SIZE = 4  # beside one or two columns, the context needs room of its own
+_OWN_SHARE = 0.4  # with CODE_SCALE, a standard deviation starts as about one step of the code
 _NODES_FOR_AXES = 20_000  # more would hardly turn the principal axes
 _ROUNDING_ERROR = 1e-8  # less variance than this is what float32 leaves of a constant
 
@@ -46,6 +47,12 @@ class Guard(nn.Module):
         self.width, self.n_own = width, min(n_features, width)
         self.code_size, n_inputs = min(code_size, width), self.n_own + width
         self.layers = make_mlp(n_inputs, GUARD_WIDTH, self.code_size)
+        # Where they fit, each column starts with a place of its own in the code. Trees need far
+        # more labels to learn from mixtures of the columns.
+        share = _OWN_SHARE if n_features <= width else 0.0
+        self.skip = nn.Parameter(
+            share * torch.eye(self.n_own, self.code_size), requires_grad=share > 0
+        )
         self.register_buffer("axes", torch.eye(n_features, self.n_own))
         self.register_buffer("mean", torch.zeros(n_inputs))
         self.register_buffer("factor", torch.ones(n_inputs))
@@ -71,7 +78,7 @@ class Guard(nn.Module):
 
     def encode(self, inputs: Tensor) -> Tensor:
         """The code before it is centred and rounded."""
-        return CODE_SCALE * self.layers(inputs)
+        return CODE_SCALE * torch.addmm(self.layers(inputs), inputs[:, : self.n_own], self.skip)
 
     def forward(self, x: Any, context: Tensor) -> Tensor:
         code = (self.encode(self.inputs(x, context)) - self.centre).round()
