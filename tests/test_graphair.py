@@ -6,9 +6,10 @@ import torch
 from helpers import points
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from torch.nn import functional
 from torch.testing import assert_close
@@ -16,6 +17,7 @@ from torch.testing import assert_close
 from skfairgraph import FairESTTransformer, FairGNNClassifier, Graph, GraphairTransformer
 from skfairgraph._graph.outliers import find_fences, soften
 from skfairgraph._methods.graphair import fitting
+from skfairgraph._methods.graphair.guard_training import NodesByGroup, kernel_discrepancy
 from skfairgraph._methods.graphair.random_walks import walk_nodes
 from skfairgraph._methods.graphair.views import AllPairs, SampledPairs
 from skfairgraph.datasets import make_biased_graph, make_dpah
@@ -44,14 +46,85 @@ def test_the_embedding_hides_the_group_and_keeps_the_label():
     assert fair["accuracy"] >= plain["accuracy"] - 8 > 70
 
 
+def subtle_graph(seed):
+    """The group shows in the links, in a column's spread and in two others' product: in no mean."""
+    graph, labels = make_biased_graph(3000, group_signal=0, random_state=seed)
+    X, sign = graph.X.copy(), 2 * graph.s - 1
+    X[:, 5] *= 2 + sign
+    X[:, 6] = np.abs(X[:, 6]) * np.sign(X[:, 7]) * sign
+    return Graph(X, graph.A, graph.s), labels
+
+
+def trees_auc(X, target):
+    trees = HistGradientBoostingClassifier(max_iter=50, random_state=0)
+    return cross_val_score(trees, X, target, cv=2, scoring="roc_auc").mean()
+
+
+@pytest.mark.parametrize("has_edges", [True, False])
+def test_trees_find_the_label_and_not_the_group_on_a_fresh_graph(has_edges):
+    (graph, _), (fresh, labels) = subtle_graph(1), subtle_graph(2)
+    if not has_edges:
+        graph, fresh = (Graph(each.X, None, each.s) for each in (graph, fresh))
+    X = GraphairTransformer(random_state=0).fit(graph).transform(fresh).X
+    assert trees_auc(X, fresh.s) <= 0.65 < 0.95 < trees_auc(fresh.X, fresh.s)
+    assert trees_auc(X, labels) > trees_auc(fresh.X, labels) - 0.08 > 0.7
+
+
+def test_alpha_and_training_both_hide():
+    graph, hidden = subtle_graph(3)[0], slice(1500)
+
+    def leak(**options):
+        model = GraphairTransformer(warmup_epochs=0, batch_size=100, **options, random_state=0)
+        X = model.fit(graph.hide_groups(hidden)).transform(graph[hidden]).X
+        return trees_auc(X, graph.s[hidden])
+
+    trained = leak()
+    assert leak(alpha=0) - 0.05 > leak(alpha=0.1) > trained + 0.05
+    assert leak(max_epochs=1) > trained + 0.1
+
+
+def test_a_discrete_column_that_holds_only_the_group_is_dropped():
+    graph, _ = make_dpah(h_majority=0.5, h_minority=0.5, random_state=0)
+    model = GraphairTransformer(warmup_epochs=0, batch_size=100, random_state=0)
+    assert not model.fit_transform((graph.X, None, graph.s)).X.any()
+
+
 @pytest.mark.parametrize("h", [0.2, 0.8])
 def test_the_dpah_graphs_on_which_the_published_objective_fails(h):
     graph, labels = make_dpah(h_majority=h, h_minority=h, random_state=0)
     guarded, published = (
-        downstream(quick(objective=objective).fit_transform(graph), labels)["neg_delta_sp"]
-        for objective in ("guarded", "published")
+        downstream(model.fit_transform(graph), labels)["neg_delta_sp"]
+        for model in (GraphairTransformer(random_state=0), quick(objective="published"))
     )
     assert -guarded <= 10 < -published
+
+
+def test_the_kernel_penalty_has_the_expectation_of_the_textbook_mmd():
+    torch.manual_seed(0)
+    shares = torch.tensor([0.3, 0.7])
+
+    def draw(groups):
+        return torch.randn(len(groups), 3) * (1 + groups[:, None]) + groups[:, None]
+
+    def mean_kernel(first, second):
+        d = (draw(torch.full((200_000,), first)) - draw(torch.full((200_000,), second))) ** 2
+        return ((-d.mean(dim=1)).exp() + (-4 * d.mean(dim=1)).exp()).mean()
+
+    mmd = mean_kernel(0, 0) + mean_kernel(1, 1) - 2 * mean_kernel(0, 1)
+    estimates = [
+        kernel_discrepancy(draw(groups), functional.one_hot(groups).float(), shares)
+        for groups in torch.multinomial(shares, 300 * 200, replacement=True).view(300, 200)
+    ]
+    assert np.mean(estimates) == pytest.approx(float(shares.prod() * mmd), rel=0.05)
+
+
+def test_nodes_of_unknown_group_are_drawn_into_the_likely_one():
+    rng = np.random.default_rng(0)
+    groups, is_unknown = rng.random(30_000) < 0.1, np.arange(30_000) % 2
+    inputs = torch.tensor(np.c_[6 * groups + rng.normal(size=30_000), is_unknown, groups]).float()
+    drawn, memberships = NodesByGroup(inputs, np.where(is_unknown, -1, groups), rng).draw(5000)
+    assert_allclose([memberships[:, 1].mean(), drawn[:, 1].mean()], 0.5, atol=0.03)
+    assert (memberships[:, 1] == drawn[:, 2]).float().mean() > 0.98
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -66,6 +66,7 @@ def _time_functions(shape):
     calls = {"Graph": (skfairgraph.Graph, *G)}
     for name in ("node_homophily", "edge_homophily", "attribute_bias", "structural_bias"):
         calls[name] = getattr(metrics, name), G
+    calls["leakage"] = metrics.leakage, G
     for name in ("counterfactual_unfairness", "instability"):
         calls[name] = getattr(metrics, name), model, G
     calls["fairness_scores"] = metrics.fairness_scores, model, G, y

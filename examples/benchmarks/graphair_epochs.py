@@ -1,5 +1,7 @@
 """Graphair's epochs, against plain dense torch and against the size of the graph."""
 
+from functools import partial
+
 import dense_graphair
 from timing import in_new_process, seconds
 
@@ -26,7 +28,7 @@ def epoch_seconds(n_nodes, solver, n_epochs):
 
 
 def graphair():
-    """Seconds an epoch on the whole graph, with 276 features and 9 edges a node."""
+    """Seconds an epoch on the whole graph, with 276 features and 9 edges a node; and a fit."""
     plain = seconds(dense_graphair.make_epoch(like_pokec(3500)))
     rows = [{"nodes": 3500, "solver": "plain dense", "seconds": plain}]
     for n_nodes, solver, n_epochs in [
@@ -39,4 +41,10 @@ def graphair():
         ours, peak = in_new_process(epoch_seconds, n_nodes, solver, n_epochs)
         ratio = {"ratio": plain / ours} if n_nodes == 3500 else {}
         rows.append({"nodes": n_nodes, "solver": solver, "seconds": ours, **ratio, "GiB": peak})
+    for n_features in (8, 276):
+        graph = make_biased_graph(20_000, n_features=n_features, degree=18.24, random_state=0)[0]
+        fit = seconds(partial(GraphairTransformer().fit, graph), repeats=1)
+        rows.append(
+            {"nodes": 20_000, "solver": f"a default fit, {n_features} columns", "seconds": fit}
+        )
     return rows

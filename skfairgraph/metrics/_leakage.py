@@ -103,6 +103,7 @@ def _tree_scores(X: Any, groups: np.ndarray, new: Any, seed: int) -> np.ndarray:
         strength = group_association(X, Categories(groups, np.unique(groups)), robust=True)
         columns = np.argsort(-strength)[:_MAX_TREE_COLUMNS]
         X, new = X[:, columns], new[:, columns]
-    # Stopping early would take a tenth of the nodes, and perhaps all of a small group.
-    model = HistGradientBoostingClassifier(early_stopping=False, random_state=seed)
+    # Trees that overfit understate the leak. A fifth of the nodes has room for every group.
+    stopping = {"early_stopping": True, "validation_fraction": 0.2, "n_iter_no_change": 20}
+    model = HistGradientBoostingClassifier(**stopping, max_leaf_nodes=16, random_state=seed)
     return model.fit(dense(X), groups).predict_proba(dense(new))

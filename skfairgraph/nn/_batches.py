@@ -135,9 +135,7 @@ class RawBatch(Batch):
         count = rng.binomial(len(values), rate)
         dropped = self.reader.tensor(rng.choice(len(values), count, replace=False))
         kept = values.index_fill(0, dropped, 0)
-        if (
-            self.reader.plan.whole_graph
-        ):  # a user's model may ignore weights, so its edges must really go
+        if self.reader.plan.whole_graph:  # its model may ignore weights, so edges must really go
             return block._replace(matrix=block.matrix.select(kept > 0))
         return self._with_values(block, kept)
 
