@@ -17,7 +17,7 @@ SYNTHETIC = {
 TUNED_ON = ["Income", "Income, no edges", "Credit", "German", "German, no edges", "Amherst41"]
 TUNED_ON += ["Credit, no edges", "German, fresh", "Synthetic", "Two columns", "276 columns"]
 OTHERS = ["Bail", "Income, by sex", "Johns Hopkins55", "Three groups"]
-OTHERS += ["Income, fresh", "Synthetic, fresh"]
+OTHERS += ["Income, fresh", "Synthetic, fresh", "Income, unlinked"]
 SETTINGS = {
     "published": {"objective": "published"},
     "one epoch": {"warmup_epochs": 0, "max_epochs": 1},
@@ -26,9 +26,7 @@ SETTINGS = {
     "default": {},
     "α = 10": {"alpha": 10},
     "λ = 0.1": {"lam": 0.1},
-    "λ = 10": {"lam": 10},
     "no augmenter": {"feature_masking": False, "edge_perturbation": False},
-    "β = 0": {"beta": 0, "gamma": 1.1},
 }
 
 
@@ -39,8 +37,8 @@ def graph_and_labels(name, quick):
     else:
         data = load(name, quick, *["sex"] * (variant == "by sex"))
         G, y = without_group_column(data, name), np.asarray(data.target)
-    if variant == "no edges":
-        G = Graph(G.X, None, G.s)
+    if variant in ("no edges", "unlinked"):
+        G = Graph(G.X, G.A if variant == "unlinked" else None, G.s)
     return G, y > np.median(y) if len(np.unique(y)) > 2 else y
 
 
@@ -56,6 +54,8 @@ def leakage_run(graph, setting, seed, quick):
     training, new = G.hide_groups(probed), G[probed]
     if graph.endswith("fresh"):  # the two halves become graphs of their own
         training, new = G.subgraph(seen), G.subgraph(probed)
+    if graph.endswith("unlinked"):  # the probed nodes arrive later, and without their links
+        training, new = G.subgraph(seen), Graph(G.X[probed], None, G.s[probed])
     if setting == "columns":
         return measure(new, y[probed])
     options = {**SETTINGS[setting], **({"warmup_epochs": 1, "max_epochs": 1} if quick else {})}

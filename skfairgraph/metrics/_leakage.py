@@ -45,7 +45,8 @@ def leakage(G: Any, *, random_state: Any = 0) -> dict[str, float]:
     -------
     dict
         ``"linear"`` and ``"trees"``. With several groups, each is the AUC of the group that is
-        easiest to tell from the rest. Its standard error is about 0.3 / √n, for a group of n.
+        easiest to tell from the rest. Its standard error is about 0.3 / √n, for a group of n, so
+        among many small groups one reaches 0.7 by chance: shuffle s to see that level.
 
     Examples
     --------
@@ -105,5 +106,8 @@ def _tree_scores(X: Any, groups: np.ndarray, new: Any, seed: int) -> np.ndarray:
         X, new = X[:, columns], new[:, columns]
     # Trees that overfit understate the leak. A fifth of the nodes has room for every group.
     stopping = {"early_stopping": True, "validation_fraction": 0.2, "n_iter_no_change": 20}
-    model = HistGradientBoostingClassifier(**stopping, max_leaf_nodes=16, random_state=seed)
+    leaf = min(20, np.bincount(groups).min() // 2)  # so that the smallest group can fill a leaf
+    model = HistGradientBoostingClassifier(
+        **stopping, max_leaf_nodes=16, min_samples_leaf=leaf, random_state=seed
+    )
     return model.fit(dense(X), groups).predict_proba(dense(new))

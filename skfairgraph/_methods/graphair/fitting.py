@@ -1,16 +1,17 @@
 """A fit of Graphair from start to end: the three GNNs, and then the guard."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from ..._graph.arrays import column_moments
 from ..._graph.data import GraphData
 from ...nn import Reader, Schedule, seeded, train
 from ...nn._runtime import export_weights
-from .guard import Guard
 from .guard_training import make_guard_epoch
 from .network import GraphairNetwork
 from .training import Settings, make_epoch
@@ -38,7 +39,7 @@ def fit_graphair(
         with torch.no_grad():
             embedding = network.embed(reader.batch(np.arange(data.n_nodes)))
         if network.guard is not None:
-            embedding, losses = _fit_guard(network.guard, reader, embedding, settings, progress)
+            embedding, losses = _fit_guard(network, reader, embedding, settings, progress)
             for term, values in losses.items():
                 history[term] = np.pad(values, (settings.warmup_epochs, 0))
         weights = export_weights(network)
@@ -52,17 +53,26 @@ def fit_graphair(
 
 
 def _fit_guard(
-    guard: Guard, reader: Reader, context: Tensor, settings: Settings, progress: dict[str, Any]
+    network: GraphairNetwork,
+    reader: Reader,
+    context: Tensor,
+    settings: Settings,
+    progress: dict[str, Any],
 ) -> tuple[Tensor, dict[str, np.ndarray]]:
     """The embedding and the guard's losses.
 
     The guard comes last and reads the whole graph's context. Within a batch of random walks, a
     node has fewer neighbours than it will have at prediction, and its context leaks differently.
     """
-    x, codes = reader.tensor(reader.features), reader.data.groups_of(np.arange(len(context)))
+    guard, data, nodes = network.guard, reader.data, np.arange(len(context))
+    assert guard is not None
+    x, codes = reader.tensor(reader.features), data.groups_of(nodes)
     guard.fit_axes(reader.features)
     inputs = guard.fit_inputs(x, context)
-    epoch = make_guard_epoch(guard, inputs, codes, settings)
+    with torch.no_grad():
+        unlinked = replace(reader, data=data.with_edges(sparse.csr_array(data.links.A.shape)))
+        alone = guard.inputs(x, network.embed(unlinked.batch(nodes)))
+    epoch = make_guard_epoch(guard, torch.stack([inputs, alone]), codes, settings)
     losses, _ = train(guard, epoch, Schedule(settings.max_epochs), **progress)
     with torch.no_grad():
         guard.centre = guard.encode(inputs).mean(dim=0)

@@ -34,6 +34,7 @@ _RATE_WEIGHT = 0.035  # at which rounding costs about 7 % of the inputs' varianc
 _GUARD_DECAY, _LEAST_NODES, _LEAST_COLUMNS = 40.0, 400, 8
 _CONTEXT_WEIGHT = 2 / 3  # beside lam; with more, a label that depends on own columns suffers
 _ROUNDING_VARIANCE = 1 / 12
+_ALONE_SHARE = 0.2  # of the nodes drawn, which are shown as they would be without their links
 _FULL_GROUP = 1000  # a smaller group is drawn less often, or the same few nodes would fill batches
 _MAX_NODES = 100_000  # of known and of unknown group each; all updates together draw few more
 
@@ -43,6 +44,9 @@ class NodesByGroup:
 
     A node of unknown group is drawn into each group by the chance that a linear model gives it.
     Without those nodes, a guard on a small graph hides the groups only where it knows them.
+
+    ``inputs`` has all nodes twice: as they are, and without their links. A guard that saw only the
+    first would cancel a node's columns against its context, and expose a newcomer who has no links.
     """
 
     def __init__(self, inputs: Tensor, codes: np.ndarray, rng: np.random.Generator) -> None:
@@ -53,42 +57,40 @@ class NodesByGroup:
         _, groups, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
         chances, self.n_groups = one_hot(groups, len(sizes)), len(sizes)
         if len(unknown):
-            features = inputs.numpy(force=True)
+            features = inputs[0].numpy(force=True)
             model = LogisticRegression(C=0.1, max_iter=1000).fit(features[known], groups)
             # Guesses show only what is linear, so they never outweigh the known groups.
             weight = min(1, len(known) / len(unknown))
             chances = np.vstack([chances, weight * model.predict_proba(features[unknown])])
         shares = np.minimum(sizes, _FULL_GROUP) / np.minimum(sizes, _FULL_GROUP).sum()
         self.shares, self.n_effective = inputs.new_tensor(shares), 1 / (shares**2 / sizes).sum()
-        self._inputs, self._rng = inputs[torch.tensor(np.append(known, unknown))], rng
+        self._inputs, self._rng = inputs[:, torch.tensor(np.append(known, unknown))], rng
         self._cumulative = np.cumsum(chances * shares / chances.sum(axis=0, dtype=float))
 
-    def draw(self, count: int) -> tuple[Tensor, Tensor]:
-        """The inputs and the one-hot groups of some nodes."""
+    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The inputs and one-hot groups of some nodes, and a column that marks the unlinked."""
         cells = self._cumulative.searchsorted(self._rng.random(count) * self._cumulative[-1])
-        nodes, groups = torch.tensor(np.stack(divmod(cells, self.n_groups))).to(self.shares.device)
+        drawn = np.stack([*divmod(cells, self.n_groups), self._rng.random(count) < _ALONE_SHARE])
+        nodes, groups, is_alone = torch.tensor(drawn, device=self.shares.device)
         memberships = functional.one_hot(groups, self.n_groups).float()
-        return self._inputs.index_select(0, nodes), memberships
+        return self._inputs[is_alone, nodes], memberships, is_alone.float().unsqueeze(1)
 
 
 def make_guard_epoch(guard: Guard, inputs: Tensor, codes: np.ndarray, settings: Settings) -> Epoch:
-    """The epoch, given the guard's inputs and the codes of the groups, for all nodes."""
+    """The epoch, given the guard's inputs with and without links, and the groups' codes."""
     hides = settings.alpha > 0 and len(np.unique(codes[codes != UNKNOWN])) > 1
     # Both β and γ weigh what is kept. The floor is for a user who turns both off.
     strength = settings.alpha / max(settings.beta + settings.gamma, 0.01) if hides else 0.0
     rng = private_generator(settings.seed)
     nodes = NodesByGroup(inputs, codes if hides else np.zeros_like(codes), rng)
     size, n_groups, device = guard.code_size, nodes.n_groups, inputs.device
-    decoder = make_mlp(size + n_groups, GUARD_WIDTH, inputs.shape[1]).to(device)
+    decoder = make_mlp(size + n_groups, GUARD_WIDTH, inputs.shape[2]).to(device)
     parameters = [*guard.parameters(), *decoder.parameters()]
     n_cells = max(nodes.n_effective, _LEAST_NODES) * max(guard.n_own, _LEAST_COLUMNS)
     optimiser = Adam(parameters, _LEARNING_RATE, _GUARD_DECAY / n_cells)
-    model = make_mlp(size, GUARD_WIDTH, GUARD_WIDTH, n_groups).to(device)
+    model = make_mlp(size + 1, GUARD_WIDTH, GUARD_WIDTH, n_groups).to(device)
     decay = _ADVERSARY_DECAY / nodes.n_effective
     adversary = Adversary(model, Adam(model.parameters(), _ADVERSARY_RATE, decay))
-    weights = inputs.new_full((inputs.shape[1],), _CONTEXT_WEIGHT)
-    weights[: guard.n_own] = settings.lam
-    weights /= (_CONTEXT_WEIGHT + settings.lam) * guard.n_own
 
     def encode(batch: Tensor) -> tuple[Tensor, Tensor]:
         """The centred code, and the same with noise, which stands in for rounding."""
@@ -97,23 +99,26 @@ def make_guard_epoch(guard: Guard, inputs: Tensor, codes: np.ndarray, settings: 
         return code, code + (torch.rand_like(code) - 0.5)
 
     def adversarial_loss(white: Tensor, memberships: Tensor, whiten: Tensor) -> Tensor:
-        others, theirs = nodes.draw(_BATCH_SIZE * _ADVERSARY_UPDATES)
+        others, theirs, is_alone = nodes.draw(_BATCH_SIZE * _ADVERSARY_UPDATES)
         with torch.no_grad():
-            lessons = encode(others)[1] @ whiten
+            lessons = torch.cat([encode(others)[1] @ whiten, is_alone], dim=1)
         for lesson in zip(lessons.split(_BATCH_SIZE), theirs.split(_BATCH_SIZE), strict=True):
             adversary.learn(*lesson)
         return -adversary.loss(white, memberships)
 
     def update() -> dict[str, Any]:
-        batch, memberships = nodes.draw(_BATCH_SIZE)
+        batch, memberships, is_alone = nodes.draw(_BATCH_SIZE)
         code, noisy = encode(batch)
         rebuilt = decoder(torch.cat([noisy / CODE_SCALE, 2 * (memberships - nodes.shares)], dim=1))
-        distortion = (rebuilt - batch).square().mean(dim=0) @ weights
+        # Without links, a node's context only repeats its own columns.
+        own, context = (rebuilt - batch).square().tensor_split([guard.n_own], dim=1)
+        errors = settings.lam * own.sum() + _CONTEXT_WEIGHT * (context * (1 - is_alone)).sum()
+        distortion = errors / (_BATCH_SIZE * guard.n_own * (settings.lam + _CONTEXT_WEIGHT))
         rate = (code.square().mean(dim=0) / _ROUNDING_VARIANCE).log1p().sum() / guard.n_own
         guess = mmd = distortion.new_zeros(())
         if hides:
             whiten = _whitening(code)
-            white = noisy @ whiten
+            white = torch.cat([noisy @ whiten, is_alone], dim=1)
             guess = adversarial_loss(white, memberships, whiten)
             mmd = kernel_discrepancy(white, memberships, nodes.shares)
         hiding = _ADVERSARY_WEIGHT * guess + _MMD_WEIGHT * mmd

@@ -1,5 +1,6 @@
 """Graphair: a fair embedding, learned by contrast with an automatically debiased view."""
 
+import warnings
 from contextlib import AbstractContextManager
 from copy import copy, deepcopy
 from dataclasses import replace
@@ -234,6 +235,12 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
             shared = check_memory(self.memory).cache(fit_graphair, ignore=["work", "verbose"])
             fitted = data.cache.get((settings, device), lambda: shared(*arguments))
         self.weights_, self.scaling_, self.history_ = deepcopy(fitted)
+        if not self.scaling_["output_factor"].any():
+            warnings.warn(
+                "Graphair's embedding is the same for every node. Either X does not vary, or all "
+                "that varies gives the group away, in which case a lower alpha keeps some of it.",
+                stacklevel=2,
+            )
         self.gaps_in_sample_ = self.alpha > 0 and data.has_groups
         self._n_features_out = len(self.scaling_["output_mean"])
         return self
