@@ -101,6 +101,12 @@ def test_the_command_line_offers_every_method():
     assert set(released.split()) <= set(METHODS)
 
 
+def test_the_command_line_keeps_a_papers_own_encoder_unless_one_is_asked_for():
+    chosen = [(name, asked) for name in ("fairgb", "nifty") for asked in (None, "gin")]
+    encoders = [make_method(*each, None).encoder for each in chosen]
+    assert encoders == [None, "gin", "sage", "gin"]
+
+
 def test_mypy_sees_every_public_name_and_its_parameters(tmp_path, lacking):
     if subprocess.run([sys.executable, "-m", "mypy", "--version"], capture_output=True).returncode:
         lacking("mypy is not installed")

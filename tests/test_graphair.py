@@ -86,7 +86,17 @@ def test_alpha_and_training_both_hide():
 def test_a_discrete_column_that_holds_only_the_group_is_dropped():
     graph, _ = make_dpah(h_majority=0.5, h_minority=0.5, random_state=0)
     model = GraphairTransformer(warmup_epochs=0, batch_size=100, random_state=0)
-    assert not model.fit_transform((graph.X, None, graph.s)).X.any()
+    with pytest.warns(UserWarning, match="the same for every node"):
+        assert not model.fit_transform((graph.X, None, graph.s)).X.any()
+
+
+def test_a_newcomer_without_links_is_hidden_too():
+    (graph, _), (new, labels) = (
+        make_biased_graph(2000, group_signal=3, random_state=seed) for seed in (1, 2)
+    )
+    model = GraphairTransformer(warmup_epochs=0, batch_size=100, random_state=0).fit(graph)
+    X = model.transform(graph.extend(new.X)).X
+    assert trees_auc(X, new.s) <= 0.65 < 0.7 < trees_auc(X, labels)
 
 
 @pytest.mark.parametrize("h", [0.2, 0.8])
@@ -122,7 +132,8 @@ def test_nodes_of_unknown_group_are_drawn_into_the_likely_one():
     rng = np.random.default_rng(0)
     groups, is_unknown = rng.random(30_000) < 0.1, np.arange(30_000) % 2
     inputs = torch.tensor(np.c_[6 * groups + rng.normal(size=30_000), is_unknown, groups]).float()
-    drawn, memberships = NodesByGroup(inputs, np.where(is_unknown, -1, groups), rng).draw(5000)
+    nodes = NodesByGroup(torch.stack([inputs, inputs]), np.where(is_unknown, -1, groups), rng)
+    drawn, memberships, _ = nodes.draw(5000)
     assert_allclose([memberships[:, 1].mean(), drawn[:, 1].mean()], 0.5, atol=0.03)
     assert (memberships[:, 1] == drawn[:, 2]).float().mean() > 0.98
 

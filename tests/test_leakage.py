@@ -50,7 +50,14 @@ def test_wide_sparse_features():
     assert min(leakage((sparse.hstack([X, S[:600, None]], "csr"), None, S[:600])).values()) > 0.95
 
 
+def test_trees_find_a_small_group():
+    groups = np.arange(300) < 15
+    assert leakage((groups[:, None], None, groups)) == {"linear": 1, "trees": 1}
+
+
 def test_errors_name_the_cause():
+    with pytest.raises(ValueError, match="NaN at node 0, column 0, which leakage cannot"):
+        leakage((NOISE * np.nan, None, S))
     with pytest.raises(ValueError, match="no groups"):
         leakage(NOISE)
     with pytest.raises(ValueError, match="two groups of at least 12 nodes each, and G has 1"):

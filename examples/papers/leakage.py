@@ -37,8 +37,8 @@ def graph_and_labels(name, quick):
     else:
         data = load(name, quick, *["sex"] * (variant == "by sex"))
         G, y = without_group_column(data, name), np.asarray(data.target)
-    if variant in ("no edges", "unlinked"):
-        G = Graph(G.X, G.A if variant == "unlinked" else None, G.s)
+    if variant == "no edges":
+        G = Graph(G.X, None, G.s)
     return G, y > np.median(y) if len(np.unique(y)) > 2 else y
 
 

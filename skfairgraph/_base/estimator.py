@@ -103,7 +103,7 @@ class GraphEstimator(BaseEstimator):
         if not self.allows_text:
             graph.observed.data.refuse_words(name)
         if not self.allows_nan:
-            _refuse_missing_features(graph.observed.data, name)
+            refuse_missing_features(graph.observed.data, name)
         if reset:
             self._note_fitted_graph(graph.observed.data)
             self.reference_ = typical_node(graph.observed.data, graph.nodes)
@@ -149,7 +149,7 @@ class GraphEstimator(BaseEstimator):
         return tags
 
 
-def _refuse_missing_features(data: GraphData, estimator: str) -> None:
+def refuse_missing_features(data: GraphData, estimator: str) -> None:
     values = buffers(data.X)[0]
     peak = data.cache.get("peak", lambda: np.maximum(values.max(initial=0), -values.min(initial=0)))
     if peak < _LARGEST_FEATURE:

@@ -220,8 +220,7 @@ def make_parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--encoder",
         choices=["gcn", "gin", "sage"],
-        default="sage",
-        help="the backbone; fairsad has its own",
+        help="the backbone; by default sage, and the paper's for fairgb. fairsad has its own",
     )
     compare.add_argument("--folds", type=int, default=5)
     compare.add_argument("--jobs", type=int, default=1, help="fits to run in parallel")

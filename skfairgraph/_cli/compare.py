@@ -18,16 +18,19 @@ from .staging import staged
 _FOLLOWERS: dict[str, dict[str, Any]] = {"fairest": {"lam": 1.0}, "graphair": {"encoder": "mlp"}}
 
 
-def make_method(name: str, encoder: str, positive: Any) -> Any:
-    plain = sfg.FairGNNClassifier(encoder, lam=0, pos_label=positive)
+def make_method(name: str, encoder: str | None, positive: Any) -> Any:
+    plain = sfg.FairGNNClassifier(encoder or "sage", lam=0, pos_label=positive)
     if name == "plain":
         return plain
     module = modules_by_name()[name]
     public = (getattr(sfg, each) for each in vars(sfg)["__all__"])
     method = next(each for each in public if f"{each.__module__}.".startswith(f"{module}."))()
     if is_classifier(method):
-        backbone = {"encoder": encoder} if "encoder" in method.get_params() else {}
-        return method.set_params(**backbone, pos_label=positive)
+        parameters = method.get_params()
+        # A default of None stands for the paper's own encoder, which stays unless one is asked for.
+        if "encoder" in parameters and (encoder or parameters["encoder"]):
+            method.set_params(encoder=plain.encoder)
+        return method.set_params(pos_label=positive)
     return make_pipeline(method, plain.set_params(**_FOLLOWERS.get(name, {})))
 
 

@@ -195,7 +195,8 @@ class FairGBClassifier(NetworkClassifier):
         incoming = graph[own]
         if self.blend:
             if self.blend_neighbours:
-                incoming = thinned(incoming, share, rng) + thinned(graph[partner], 1 - share, rng)
+                kept = np.where(own == partner, 1, share)  # or some of its edges would count twice
+                incoming = thinned(incoming, kept, rng) + thinned(graph[partner], 1 - kept, rng)
             incoming = some_neighbours(incoming, graph, rng)
         first, second = (reader.aggregate(rows, n_hops=0) for rows in (own, partner))
         features = share[:, None] * first + (1 - share[:, None]) * second

@@ -54,7 +54,7 @@ class FairGKDClassifier(NetworkClassifier):
     encoder : str, torch module or callable, default="gcn"
         That of the plain GNN and of the student, as for :class:`FairGNNClassifier`.
     temperature : float, default=0.5
-        The temperature τ of the contrastive loss.
+        The temperature τ of the contrastive loss, at least 0.02.
     gamma : float, default=0.25
         How far w follows the losses. At zero it stays a half.
     distil : bool, default=True
@@ -80,7 +80,7 @@ class FairGKDClassifier(NetworkClassifier):
     """
 
     parameter_rules: ClassVar[dict[str, Rule]] = {
-        "temperature": real(0, ends="()"),
+        "temperature": real(0.02),  # below it, opposite views overflow float32
         "gamma": real(0),
         "distil": boolean(),
         "stage_epochs": integer(1),
