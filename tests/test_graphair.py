@@ -79,7 +79,7 @@ def test_alpha_and_training_both_hide():
         return trees_auc(X, graph.s[hidden])
 
     trained = leak()
-    assert leak(alpha=0) - 0.05 > leak(alpha=0.1) > trained + 0.05
+    assert leak(alpha=0) - 0.05 > leak(alpha=0.03) > trained + 0.05
     assert leak(max_epochs=1) > trained + 0.1
 
 
