@@ -6,7 +6,6 @@ The part ``rivals`` needs fairlearn, and takes OxonFair too where that is instal
 from importlib.util import find_spec
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -18,7 +17,6 @@ from skfairgraph import (
     FairGNNClassifier,
     FairGNNClassifierCV,
     FairThresholdClassifier,
-    Graph,
     GraphLinearClassifier,
     GraphTreesClassifier,
     NodeFeatures,
@@ -96,13 +94,9 @@ def verdicts(study):
 def halves(graph, seed, quick, *, edges=True):
     """The whole graph without a column of s, that with the test groups hidden, and the split."""
     data = load(graph.removesuffix(" by sex"), quick, *["sex"] * graph.endswith(" by sex"))
-    G, y = without_group_column(data, graph), data.target
-    X, A, s = G.whole
-    X = pd.DataFrame(X, columns=G.feature_names)
+    G, y = without_group_column(data, graph, edges=edges), data.target
     train, test = train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed)
-    hidden = np.array(s, dtype=float)
-    hidden[G.nodes[test]] = np.nan
-    return *(Graph(X, A if edges else None, each)[G.nodes] for each in (s, hidden)), y, train, test
+    return G, G.hide_groups(test), y, train, test
 
 
 def accuracy_run(graph, seed, quick):

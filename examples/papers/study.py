@@ -114,12 +114,12 @@ def with_groups(data, s):
     return Graph(pd.DataFrame(X, columns=data.graph.feature_names), A, s)[data.graph.nodes]
 
 
-def without_group_column(data, name):
+def without_group_column(data, name, *, edges=True):
     """The graph of the benchmark of this name, without the column of X that copies s."""
     X, A, s = data.graph.whole
     copies = ["Gender", "WHITE", "Age" * (name == "Credit"), "s"]
     X = pd.DataFrame(X, columns=data.graph.feature_names).drop(columns=copies, errors="ignore")
-    return Graph(X, A, s)[data.graph.nodes]
+    return Graph(X, A if edges else None, s)[data.graph.nodes]
 
 
 def fit(model, data, graph=None):

@@ -75,5 +75,6 @@ def _fit_guard(
     epoch = make_guard_epoch(guard, torch.stack([inputs, alone]), codes, settings)
     losses, _ = train(guard, epoch, Schedule(settings.max_epochs), **progress)
     with torch.no_grad():
-        guard.centre = guard.encode(inputs).mean(dim=0)
-        return guard(x, context), losses
+        code = guard.encode(inputs)
+        guard.centre = code.mean(dim=0)
+        return guard.to_embedding(code), losses

@@ -67,19 +67,28 @@ class Guard(nn.Module):
 
     def fit_inputs(self, x: Any, context: Tensor) -> Tensor:
         """The inputs, centred and with the same total variance in both of their parts."""
-        variances, self.mean = torch.var_mean(self.inputs(x, context), dim=0, correction=0)
+        joined = self._joined(x, context)
+        variances, self.mean = torch.var_mean(joined, dim=0, correction=0)
         for part in (slice(self.n_own), slice(self.n_own, None)):
             total = variances[part].sum()
             self.factor[part] = (self.n_own / total).sqrt() if total > _ROUNDING_ERROR else 0
-        return self.inputs(x, context)
+        return self._scaled(joined)
 
     def inputs(self, x: Any, context: Tensor) -> Tensor:
-        return (torch.cat([x @ self.axes, context], dim=1) - self.mean) * self.factor
+        return self._scaled(self._joined(x, context))
+
+    def _joined(self, x: Any, context: Tensor) -> Tensor:
+        return torch.cat([x @ self.axes, context], dim=1)
+
+    def _scaled(self, joined: Tensor) -> Tensor:
+        return (joined - self.mean) * self.factor
 
     def encode(self, inputs: Tensor) -> Tensor:
         """The code before it is centred and rounded."""
         return CODE_SCALE * torch.addmm(self.layers(inputs), inputs[:, : self.n_own], self.skip)
 
+    def to_embedding(self, code: Tensor) -> Tensor:
+        return functional.pad((code - self.centre).round(), (0, self.width - self.code_size))
+
     def forward(self, x: Any, context: Tensor) -> Tensor:
-        code = (self.encode(self.inputs(x, context)) - self.centre).round()
-        return functional.pad(code, (0, self.width - self.code_size))
+        return self.to_embedding(self.encode(self.inputs(x, context)))
