@@ -82,6 +82,12 @@ def unit_columns(X: Any) -> Any:
     return X / np.where(lengths > 0, lengths, 1)
 
 
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As ``np.unique``, whose hash table is many times slower than a sort on millions of them."""
+    ordered = np.sort(numbers)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
 def row_slices(n_rows: int, width: int) -> Iterator[slice]:
     """Slices of the rows that keep temporary arrays small."""
     step = max(1, CELLS_AT_ONCE // width)

@@ -15,6 +15,7 @@ from .arrays import check_same_order, dense, freeze, from_foreign
 from .categories import Categories, check_length, read_groups
 from .data import GraphData, Links
 from .features import column_names, read_features, row_ids
+from .indexing import select_rows, selects_rows_only
 from .joining import joined
 
 
@@ -136,28 +137,12 @@ class Graph:
         return self._with(_rows=freeze(self._positions(key)))
 
     def _positions(self, key: Any) -> np.ndarray:
-        if isinstance(key, tuple):
-            if len(key) != 2 or not (key[1] is Ellipsis or _is_full_slice(key[1])):
-                raise IndexError(
-                    "A Graph is indexed by node only. To select columns, use "
-                    "OnFeatures(ColumnTransformer(...))."
-                )
-            key = key[0]
-        if key is Ellipsis or isinstance(key, slice):
-            return self.nodes[key].copy()
-        key = np.atleast_1d(from_foreign(key))
-        if key.ndim != 1 or (key.size and key.dtype.kind not in "biu"):
+        if isinstance(key, tuple) and not selects_rows_only(key):
             raise IndexError(
-                "A Graph is indexed by positions, a mask or a slice, not by an array of "
-                f"{key.dtype} with the shape {key.shape}."
+                "A Graph is indexed by node only. To select columns, use "
+                "OnFeatures(ColumnTransformer(...))."
             )
-        if key.dtype == bool:
-            return self.nodes[key]
-        key, n_nodes = key.astype(np.intp), len(self)
-        outside = (key < -n_nodes) | (key >= n_nodes)
-        if outside.any():
-            raise IndexError(f"Node {key[outside][0]} is out of range for {n_nodes} nodes.")
-        return key % n_nodes if self._rows is None else self._rows[key]
+        return select_rows(key, self._rows, len(self), "A Graph", "node")
 
     @property
     def whole(self) -> "Graph":
@@ -349,10 +334,6 @@ class Graph:
         return convert.write_networkx(X, A, s, self.node_ids, self.directed)
 
 
-def _is_full_slice(key: Any) -> bool:
-    return isinstance(key, slice) and key == slice(None)
-
-
 def _read_node_groups(s: Any, n_nodes: int, ids: np.ndarray | None) -> Categories:
     groups = read_groups(s)
     check_length("s", len(groups.codes), "X", n_nodes)
@@ -386,4 +367,9 @@ def as_graph(G: Any) -> Graph:
         return G
     if convert.is_pyg(G):
         return Graph.from_pyg(G)
+    if getattr(G, "holds_pairs", False):
+        raise TypeError(
+            "This takes nodes, and was given NodePairs. FairLinkClassifier takes pairs. To "
+            "transform their features, transform the Graph first, and make the pairs from that."
+        )
     return Graph(G) if is_plain(G) else Graph(*G)

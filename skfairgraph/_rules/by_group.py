@@ -12,7 +12,7 @@ FLOOR = 1e-12  # is added to a probability before its logarithm is taken
 # Calibration also reads the probabilities with this added, since a tree's zeros are not that sure.
 _HIGH_FLOOR = 0.02
 _GROUP_OFFSET = 0.5  # halves the prior spread of a group's offset, as its labels may be few
-_LEAST_SCALE = 0.05  # of the logits; even useless scores keep their order
+LEAST_SCALE = 0.05  # of the logits; even useless scores keep their order
 # Two classes' scores are logits up to this size, plus the logits of their ranks. A threshold can
 # then move as easily through a tight cluster of scores, or a thin tail, as between two clusters.
 _SPREAD = 3.0
@@ -50,7 +50,7 @@ def calibrate(raw: np.ndarray, membership: np.ndarray, nodes: Nodes) -> tuple[np
         logs[:, is_labelled], labelled.labels, labelled.weights, indicators[is_labelled]
     )
     probabilities = softmax(np.tensordot(weights, logs, 1) + indicators @ offsets, axis=1)
-    return probabilities.T.copy(), max(float(weights.sum()), _LEAST_SCALE)
+    return probabilities.T.copy(), max(float(weights.sum()), LEAST_SCALE)
 
 
 class Ladder:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._graph import Graph
+from .._graph.arrays import distinct
 from .._graph.categories import UNKNOWN
 from .._tasks.base import Nodes, Task
 from .._tasks.folds import NO_FOLD, Fold
@@ -34,7 +35,7 @@ class HeldOut:
 
     def with_unlabelled(self, rows: np.ndarray) -> "HeldOut":
         """With these nodes too, which count for parity alone."""
-        rows = np.setdiff1d(rows, self.nodes.rows)
+        rows = distinct(rows[~np.isin(rows, self.nodes.rows)])
         if len(rows) > _MAX_UNLABELLED:
             rows = np.sort(private_generator().choice(rows, _MAX_UNLABELLED, replace=False))
         nodes = Nodes.joined(
@@ -68,7 +69,7 @@ def held_out_of(task: Task, view: Graph, groups: Any, folds: list[Fold]) -> Held
 
 def fingerprint(task: Task, folds: list[Fold]) -> dict[str, Any]:
     """Enough to recognise the nodes of a fit again, and nothing about any of them."""
-    trained = np.unique(np.concatenate([each.train.rows for each in folds]))
+    trained = distinct(np.concatenate([each.train.rows for each in folds]))
     probes = private_generator().permutation(trained)[:_N_PROBES].copy()
     return {"graph": task.observed.origin.digest, "folds": _digest(folds), "probes": probes}
 
@@ -76,7 +77,7 @@ def fingerprint(task: Task, folds: list[Fold]) -> dict[str, Any]:
 def _digest(folds: list[Fold]) -> str:
     hasher = hashlib.sha256()
     for fold in folds:
-        hasher.update(np.unique(fold.train.rows).astype("<i8").tobytes() + b"|")
+        hasher.update(distinct(fold.train.rows).astype("<i8").tobytes() + b"|")
     return hasher.hexdigest()
 
 

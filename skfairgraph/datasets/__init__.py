@@ -5,6 +5,8 @@ from .._io.read_graph import read_graph
 from .._io.tables.encoder import ColumnEncoder
 from ._benchmarks import (
     fetch_bail,
+    fetch_citeseer,
+    fetch_cora,
     fetch_credit,
     fetch_facebook100,
     fetch_german,
@@ -20,6 +22,8 @@ from ._dpah import make_dpah
 __all__ = [
     "ColumnEncoder",
     "fetch_bail",
+    "fetch_citeseer",
+    "fetch_cora",
     "fetch_credit",
     "fetch_facebook100",
     "fetch_german",

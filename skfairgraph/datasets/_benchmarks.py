@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.io import loadmat
 from sklearn.utils import Bunch
 
@@ -20,6 +21,7 @@ _NIFTY = _GITHUB + "chirag126/nifty/6c270c5ec736c5138d455609112cf6dfcc63dcca/dat
 _FAIRGNN = _GITHUB + "EnyanDai/FairGNN/13cdca7627d7779a2396299cdc8edd3a790db7cc/dataset/"
 _GUIDE = _GITHUB + "weihaosong/GUIDE/f79d3b58b8d9430ab0e11e57fc391521b9b47220/dataset/"
 _LINKX = _GITHUB + "CUAI/Non-Homophily-Large-Scale/82f8f05c5c3ec16bd5b505cc7ad62ab5e09051e6/data/"
+_NETTACK = _GITHUB + "danielzuegner/nettack/da8ec64b2444233ffa1a29b18e8abdfda2015679/data/"
 _FOLDERS = {
     "german": _NIFTY + "german/",
     "bail": _NIFTY + "bail/",
@@ -28,9 +30,12 @@ _FOLDERS = {
     "pokec": _FAIRGNN + "pokec/",
     "income": _GUIDE + "income/",
     "facebook100": _LINKX + "facebook100/",
+    "citations": _NETTACK,
 }
 _CHECKSUMS = {
     "bail/bail.csv": "11a7c62be2b7aed7cb069624789755d5f57acc8b69580564e2401b084e2d5faf",
+    "citations/citeseer.npz": "36e9a5bbe84eaa0c3c6b226f8b27450bb79246a5df22c375b3bacddb856efa8e",
+    "citations/cora.npz": "398a5c8f949a4f2a3c8fb248f777d2756c654de714762d6a18c04eaa19a96271",
     "credit/credit.csv": "5d7a93f25a09dd1648c78b5e0c6a883ca832ee88259d89dfe1062e8c848bfe5d",
     "facebook100/Amherst41.mat": "3108e4b2edb01be05c5a61147583a40e61012820fff7eebe621dd26018caaf00",
     "facebook100/Johns Hopkins55.mat": (
@@ -280,6 +285,69 @@ def fetch_facebook100(
     people = table[table["year"].isin(range(2004, 2010)) & table["gender"].notna()]
     graph = Graph(X, content["A"], table["gender"])
     return _split_by_class(graph[people.index.to_numpy()], people["year"])
+
+
+def fetch_cora(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:
+    """Cora: 2,708 papers and their citations, for link prediction; s is the paper's topic.
+
+    From Sen et al. (2008), as published by Zügner, Akbarnejad and Günnemann (2018), MIT licence.
+    X is sparse, and says which words a paper has.
+
+    Parameters
+    ----------
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        The ``graph``, and the topics again as ``target``. There is no split of the nodes:
+        :meth:`NodePairs.sample <skfairgraph.NodePairs.sample>` gives the pairs to split.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_cora
+    >>> fetch_cora().graph
+    Graph(2,708 nodes, 1,433 features, 5,278 edges, 7 groups)
+    """
+    return _read_citations(_fetch("citations/cora.npz", data_home, download_if_missing))
+
+
+def fetch_citeseer(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:
+    """Citeseer: 3,312 papers and their citations, for link prediction; s is the paper's topic.
+
+    Its source and form are those of :func:`fetch_cora`.
+
+    Parameters
+    ----------
+    data_home, download_if_missing
+        As for :func:`fetch_german`.
+
+    Returns
+    -------
+    Bunch
+        As for :func:`fetch_cora`.
+
+    Examples
+    --------
+    >>> from skfairgraph.datasets import fetch_citeseer
+    >>> fetch_citeseer().graph
+    Graph(3,312 nodes, 3,703 features, 4,536 edges, 6 groups)
+    """
+    return _read_citations(_fetch("citations/citeseer.npz", data_home, download_if_missing))
+
+
+def _read_citations(path: Path) -> Bunch:
+    with np.load(path) as content:
+        X, A = (
+            sparse.csr_array(
+                tuple(content[f"{name}_{part}"] for part in ("data", "indices", "indptr")),
+                content[f"{name}_shape"],
+            )
+            for name in ("attr", "adj")
+        )
+        topics = content["labels"].astype(int)
+    return Bunch(graph=Graph(X, A, topics), target=topics)
 
 
 def _fetch(path: str, data_home: DataHome, download_if_missing: bool) -> Path:
