@@ -29,6 +29,7 @@ from ._methods.nifty import NIFTYClassifier as NIFTYClassifier
 from ._models.blend import GraphBlendClassifier as GraphBlendClassifier
 from ._models.linear import GraphLinearClassifier as GraphLinearClassifier
 from ._models.trees import GraphTreesClassifier as GraphTreesClassifier
+from ._regression.estimator import FairGNNRegressor as FairGNNRegressor
 from ._selection.cluster import on_cluster as on_cluster
 from ._selection.compare import compare as compare
 from ._selection.fair_gnn_cv import FairGNNClassifierCV as FairGNNClassifierCV

@@ -48,3 +48,7 @@ class TableError(ValueError):
         if len(self.problems) == 1:
             return self.problems[0]
         return "\n- ".join([f"There are {len(self.problems)} problems:", *self.problems])
+
+
+class WildLabelWarning(UserWarning):
+    """A numeric label is so far from the others that a regressor did not learn from it."""

@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from ._base.tags import takes_graphs
@@ -36,7 +36,7 @@ _CHECKS: dict[str, Callable[[Any], None]] = {}
 
 
 def check_graph_estimator(estimator: Any, *, skip: Iterable[str] = ()) -> list[str]:
-    """Check that a classifier or a transformer keeps the promises of a graph estimator.
+    """Check that a classifier, regressor or transformer keeps the promises of a graph estimator.
 
     It complements scikit-learn's ``check_estimator``, which passes plain arrays. Each check fits
     clones on small synthetic graphs, with every ``random_state`` fixed, so pass quick settings.
@@ -110,6 +110,8 @@ def _output(model: Any, G: Any = None) -> np.ndarray:
     G = _graph() if G is None else G
     if is_classifier(model):
         return model.predict_proba(G) if hasattr(model, "predict_proba") else model.predict(G)
+    if is_regressor(model):
+        return model.predict(G)
     result = model.transform(G)
     return np.asarray(dense(result.X if isinstance(result, Graph) else result))
 
@@ -162,7 +164,7 @@ def _works_on_a_new_graph(estimator: Any) -> None:
 @_check
 def _gives_a_sound_graph(estimator: Any) -> None:
     """A transformer's Graph has the same nodes, and arrays as Graph itself would make them."""
-    if is_classifier(estimator):
+    if is_classifier(estimator) or is_regressor(estimator):
         return
     result = _fitted(estimator, _NAMED).transform(_NAMED[5:])
     if isinstance(result, Graph):
@@ -245,8 +247,8 @@ def _leaves_its_inputs(estimator: Any) -> None:
 
 @_check
 def _ignores_other_labels(estimator: Any) -> None:
-    """A classifier learns nothing from unlabelled nodes' labels, nor from weights of zero."""
-    if not is_classifier(estimator):
+    """A predictor learns nothing from unlabelled nodes' labels, nor from weights of zero."""
+    if not (is_classifier(estimator) or is_regressor(estimator)):
         return
     expected = _output(_fitted(estimator, _graph()[_IS_TRAINING], _Y[_IS_TRAINING]))
     flipped = np.where(_IS_TRAINING, _Y, 1 - _Y)
@@ -283,6 +285,15 @@ def _takes_text_labels(estimator: Any) -> None:
         G, words = _graph(), np.array(["no", "yes"])
         expected = words[_fitted(estimator).predict(G)]
         assert_array_equal(_fitted(estimator, y=words[_Y]).predict(G), expected)
+
+
+@_check
+def _ignores_the_unit(estimator: Any) -> None:
+    """A regressor predicts the same from labels in another unit, and with another zero."""
+    if is_regressor(estimator):
+        y = _Y + _X[:, 0].astype(float)
+        converted = (_output(_fitted(estimator, y=1000 * y + 5e6)) - 5e6) / 1000
+        assert_allclose(converted, _output(_fitted(estimator, y=y)), atol=1e-3)
 
 
 @_check

@@ -1,7 +1,7 @@
 """Small graphs, and every public estimator with settings that make it quick."""
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.preprocessing import StandardScaler
 
 import skfairgraph
@@ -58,10 +58,16 @@ def name_of(estimator):
     return type(estimator).__name__
 
 
+def predicts(estimator):
+    return is_classifier(estimator) or is_regressor(estimator)
+
+
 def output(estimator, G):
     """What a fitted estimator makes of G, as an array."""
     if is_classifier(estimator):
         return estimator.predict_proba(G)
+    if is_regressor(estimator):
+        return estimator.predict(G)
     result = estimator.transform(G)
     return result.X if isinstance(result, Graph) else result
 

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import all_estimators, name_of, output
+from helpers import all_estimators, name_of, output, predicts
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -100,7 +100,7 @@ def test_the_inputs_are_untouched_by_parallel_workers(tmp_path):
     np.save(tmp_path / "X.npy", X)
     graph = Graph(np.load(tmp_path / "X.npy", mmap_mode="r+"), A, s)
     for estimator in [*all_estimators(), OnFeatures(StandardScaler(copy=False))]:
-        last = [] if is_classifier(estimator) else [FairGNNClassifier(max_epochs=2)]
+        last = [] if predicts(estimator) else [FairGNNClassifier(max_epochs=2)]
         model = make_pipeline(estimator, *last)
         scores = cross_validate(model, graph, y, cv=2, n_jobs=2, error_score="raise")
         assert np.isfinite(scores["test_score"]).all()

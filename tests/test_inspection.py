@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit, logit
 from sklearn import inspection
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -83,7 +83,9 @@ def test_trees_come_near_the_shapley_values_of_all_orders():
         assert_allclose(table["neighbours"], 0, atol=1e-9)
 
 
-@pytest.mark.parametrize("estimator", all_estimators(), ids=name_of)
+@pytest.mark.parametrize(
+    "estimator", [each for each in all_estimators() if not is_regressor(each)], ids=name_of
+)
 def test_every_estimator_is_explained_against_one_reference(estimator):
     last = [
         LogisticRegression() if name_of(estimator) == "NodeFeatures" else GraphLinearClassifier()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import all_estimators, name_of
+from helpers import all_estimators, name_of, predicts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -43,9 +43,9 @@ def test_one_wild_node_costs_no_accuracy(estimator):
         estimator = clone(estimator).set_params(max_epochs=100)  # an epoch of theirs is one update
     if hasattr(estimator, "constraint"):  # both gaps at once would let noise decide the accuracy
         estimator = clone(estimator).set_params(constraint="delta_sp")
-    model = estimator if is_classifier(estimator) else make_pipeline(estimator, PLAIN)
+    model = estimator if predicts(estimator) else make_pipeline(estimator, PLAIN)
     clean = accuracy(model, G)
-    assert clean > 0.62
+    assert clean > (0.62 if is_classifier(model) else 0.2)  # a regressor's score is R²
     assert accuracy(model, with_wild_node()) > clean - 0.02
 
 

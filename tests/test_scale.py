@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 import torch
 from distributed import Client, LocalCluster
-from helpers import all_estimators, name_of
+from helpers import all_estimators, name_of, predicts
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 
@@ -207,7 +207,7 @@ def test_a_device_that_is_not_there_is_named():
     "estimator", [each for each in all_estimators() if hasattr(each, "device")], ids=name_of
 )
 def test_a_gpu_learns_what_the_cpu_does(estimator):
-    steps = [] if is_classifier(estimator) else [FairGNNClassifier("mlp", lam=0, random_state=0)]
+    steps = [] if predicts(estimator) else [FairGNNClassifier("mlp", lam=0, random_state=0)]
     cpu, gpu = (
         make_pipeline(clone(estimator).set_params(device=device, max_epochs=60), *steps)
         .fit(G, y)

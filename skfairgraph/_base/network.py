@@ -34,7 +34,6 @@ class NetworkEstimator(GraphEstimator):
         "max_epochs": integer(1),
         "patience": integer(1) | NONE,
         "batch_size": integer(4) | one_of("auto", None),  # batch norm needs two rows in each part
-        "gap_weight": real(0),
         "validation_fraction": real(0, 1, ends="[)"),
         "device": DEVICE,
         "verbose": VERBOSE,
@@ -49,7 +48,7 @@ class NetworkEstimator(GraphEstimator):
     max_epochs: int
     patience: int | None
     batch_size: Any
-    gap_weight: float
+    gap_weight: float = 0.0
     validation_fraction: float
     device: Any
     verbose: bool
@@ -110,7 +109,7 @@ class NetworkEstimator(GraphEstimator):
 
     # Fitting and predicting
 
-    def _fit(self, G: Any, y: Any, sample_weight: Any, validation: Any) -> None:
+    def _fit(self, G: Any, y: Any, sample_weight: Any, validation: Any) -> Task:
         graph = self.validate_graph(G, reset=True).derive(self.prepare_graph)
         self.seed_ = draw_seed(self.random_state)
         task = self._read_task(graph, y, sample_weight, validation)
@@ -147,6 +146,7 @@ class NetworkEstimator(GraphEstimator):
         }
         self.gaps_in_sample_ = trainer.reads_all_groups
         self.n_iter_ = len(self.history_["score"])
+        return task
 
     def _work(self, data: GraphData, n_rows: int) -> float:
         """A rough count of the multiply-adds in one update on this many nodes."""

@@ -10,7 +10,7 @@ from .._graph import Graph
 from .._tasks.classes import Classification
 from .._tasks.logits import Head, softmax
 from .._tasks.reading import read_classification
-from .._utils.params import Rules, instance, one_of
+from .._utils.params import Rules, instance, one_of, real
 from .classifier import GraphClassifier
 from .network import NetworkEstimator
 
@@ -52,6 +52,7 @@ class NetworkClassifier(GraphClassifier, NetworkEstimator):
     """
 
     parameter_rules: ClassVar[Rules] = {
+        "gap_weight": real(0),
         "class_weight": instance(dict, "a dict") | one_of("balanced", None),
     }
 

@@ -1,6 +1,7 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
 import json
+import math
 import os
 import signal
 import sys
@@ -80,4 +81,5 @@ def _for_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_for_json(each) for each in value]
     value = value.item() if hasattr(value, "item") else value
-    return None if value != value else value  # JSON has no NaN
+    is_number = not isinstance(value, float) or math.isfinite(value)
+    return value if is_number else None  # JSON has no NaN and no infinity

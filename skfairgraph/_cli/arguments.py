@@ -8,6 +8,11 @@ from .._methods import modules_by_name
 
 METHODS = ["plain", *modules_by_name()]
 NOT_MET = 3  # the exit status of fit --strict; 1 is an error, and 2 a wrong option
+# The options of fit that are about decisions, and so mean nothing for a numeric label.
+FOR_CLASSES = [
+    *("positive", "max_gap", "constraint", "min_ratio", "selection_rate", "costs", "scoring"),
+    *("strict", "thresholds", "infer_groups", "neighbour_labels"),
+]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,6 +23,12 @@ class _Parser(argparse.ArgumentParser):
 def fraction(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1; two points are 0.02")
+    return float(text)
+
+
+def weight(text: str) -> float:
+    if not 0 <= float(text) < float("inf"):
+        raise argparse.ArgumentTypeError(f"{text} is not a number of at least 0")
     return float(text)
 
 
@@ -74,6 +85,11 @@ def _add_roles(command: Any, *, required: bool) -> None:
     several = {"metavar": "COLUMN", "action": "append", "default": []}
     add("--label", metavar="COLUMN", required=required, help="what to predict")
     add(
+        "--task",
+        choices=["classification", "regression"],
+        help="whether the label is a class or a number, where its values leave doubt",
+    )
+    add(
         "--sensitive",
         **several,
         required=required,
@@ -109,12 +125,11 @@ def _add_roles(command: Any, *, required: bool) -> None:
 
 def _add_goal(command: Any) -> None:
     add = command.add_argument_group("what to aim for").add_argument
-    add("--max-gap", type=fraction, default=0.02, help="the bound on each gap (default 0.02)")
+    add("--max-gap", type=fraction, help="the bound on each gap (default 0.02)")
     add(
         "--constraint",
         choices=["both", "delta_sp", "delta_eo", "delta_odds"],
-        default="both",
-        help="the gaps to bound: in selection, in opportunity, or in both error rates",
+        help="the gaps to bound: in selection, in opportunity, or in error rates (default both)",
     )
     add("--min-ratio", type=fraction, help="the least ratio of selection rates, such as 0.8")
     add("--selection-rate", type=fraction, help="the share of the rows to select, such as 0.7")
@@ -128,16 +143,25 @@ def _add_goal(command: Any) -> None:
     add(
         "--scoring",
         choices=["accuracy", "balanced_accuracy", "f1"],
-        default="accuracy",
-        help="what to maximise",
+        help="what to maximise (default accuracy)",
     )
     add("--strict", action="store_true", help=f"exit with {NOT_MET} unless the bound is met")
+    add(
+        "--lam",
+        type=weight,
+        help="for a numeric label, in place of the above: the weight of the gap in means. "
+        "0 ignores it, 0.05 halves it, and the default, 1, nearly closes it",
+    )
+    add(
+        "--keep-wild-labels",
+        action="store_true",
+        help="learn from numeric labels that are far beyond all others too",
+    )
     add = command.add_argument_group("what the model may do").add_argument
     add("--thresholds", action="store_true", help="decide by group; unlawful in some settings")
     add(
         "--infer-groups",
         action=argparse.BooleanOptionalAction,
-        default=True,
         help="move thresholds by the group that a row's columns and links suggest (default on)",
     )
     add(
@@ -148,7 +172,7 @@ def _add_goal(command: Any) -> None:
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="skfairgraph", description="Fair node classification on graphs.")
+    parser = _Parser(prog="skfairgraph", description="Fair machine learning on graphs.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 

@@ -15,8 +15,9 @@ from .._io.sources.load import Opening
 from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.roles import read_groups_as_text
 from ..exceptions import OtherPopulationWarning, SelectionRateWarning, TableWarning
-from ..metrics import Audit, audit
-from .inputs import describe_files, positive_label, read_for_model, read_links
+from ..metrics import Audit, RegressionAudit, audit
+from ..metrics._outcomes import predicts_numbers
+from .inputs import describe_files, positive_label, read_for_model, read_links, refuse_flags
 from .staging import staged
 
 _TRAINED_ON = "Any of these rows that the model was trained on flatter it."
@@ -39,29 +40,31 @@ def notes_for_report(options: Namespace) -> list[str]:
     return options.warnings((TableWarning, OtherPopulationWarning, SelectionRateWarning))
 
 
-def describe(result: Audit) -> dict[str, Any]:
+def describe(result: Any) -> dict[str, Any]:
     """An audit as plain data."""
     values = {each.name: getattr(result, each.name) for each in fields(result)}
     del values["_subject"]
     for name in ("by_group", "calibration", "by_cutoff"):
-        if values[name] is not None:
+        if values.get(name) is not None:
             values[name] = values[name].reset_index().to_dict("records")
-    values.update({name: values[name].to_dict("index") for name in ("gaps", "ratios")})
+    for name in values.keys() & {"gaps", "ratios"}:
+        values[name] = values[name].to_dict("index")
     values["by_attribute"] = {name: describe(each) for name, each in result.by_attribute.items()}
     return values
 
 
-def _of_model(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]]:
-    named = "label", "sensitive", "id", "positive", "categorical", "scores"
+def _of_model(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
+    named = "label", "task", "sensitive", "id", "positive", "categorical", "scores"
     if any(getattr(options, each) for each in named):
         raise ValueError("A model knows its own columns. To name others, audit its --predictions.")
     saved, data = read_for_model(options)
     if data.target is None or data.graph.groups is None or not data.graph.groups.known.any():
         needed = [saved.encoder.label, *saved.encoder.sensitive]
         raise ValueError(f"{options.nodes} needs the columns {needed}, filled in, for an audit.")
-    classes, labels = saved.model.classes_.tolist(), np.unique(data.target).tolist()
-    if set(classes).isdisjoint(labels):
-        raise ValueError(f"The model's classes, {classes}, are none of the labels {labels}.")
+    if not predicts_numbers(saved.model):
+        classes, labels = saved.model.classes_.tolist(), np.unique(data.target).tolist()
+        if set(classes).isdisjoint(labels):
+            raise ValueError(f"The model's classes, {classes}, are none of the labels {labels}.")
     warnings.warn(
         f"{_TRAINED_ON} For its training table, audit its predictions.csv, which tells the "
         "held-out rows apart.",
@@ -70,7 +73,7 @@ def _of_model(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]]:
     return audit(saved.model, data.graph, data.target), saved.encoder, data.summary
 
 
-def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]]:
+def _of_predictions(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
     if not (options.label and options.sensitive):
         raise ValueError("Pass --model, or else --label and --sensitive to audit predictions.")
     if options.context or options.context_edges:
@@ -78,7 +81,7 @@ def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]
     marks = None if options.unlabelled is None else [options.unlabelled]
     recipe = ColumnEncoder(options.label, options.sensitive, options.id, marks)
     read_groups_as_text(recipe, options.categorical)
-    recipe.missing = options.missing
+    recipe.missing, recipe.task = options.missing, options.task
     found = read_predictions(
         options.nodes,
         options.predictions,
@@ -94,15 +97,14 @@ def _of_predictions(options: Namespace) -> tuple[Audit, ColumnEncoder, list[str]
     if options.edges or found.has_links:
         linked = read_links(options, recipe)
         graph = linked.derive(lambda data: replace(data, groups=found.groups))[found.rows]
-    result = Audit.from_predictions(
-        found.labels.values(),
-        found.predicted.values(),
-        sensitive_features=_as_table(found.groups[found.rows]),
-        pos_label=positive_label(found.labels.names, options.positive),
-        y_score=found.scores,
-        graph=graph,
-    )
-    return result, recipe, [] if graph is None else [f"Links: {graph.data.links.n_edges:,}"]
+    lines = [] if graph is None else [f"Links: {graph.data.links.n_edges:,}"]
+    pair = found.labels.values(), found.predicted.values()
+    shared: dict[str, Any] = {"sensitive_features": _as_table(found.groups[found.rows])}
+    if recipe.task == "regression":
+        refuse_flags(options, ["positive", "scores"], f"the label {options.label!r} is a number")
+        return RegressionAudit.from_predictions(*pair, **shared, graph=graph), recipe, lines
+    shared.update(pos_label=positive_label(found.labels.names, options.positive))
+    return Audit.from_predictions(*pair, **shared, y_score=found.scores, graph=graph), recipe, lines
 
 
 def _as_table(groups: Categories) -> pd.DataFrame:

@@ -37,6 +37,10 @@ def make_method(name: str, encoder: str | None, positive: Any) -> Any:
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
     with staged(options.out, options.overwrite) if options.out else nullcontext() as draft:
         data = read_training_data(options)
+        if data.encoder.task == "regression":
+            raise ValueError(
+                f"compare is for classifiers, and the label {options.label!r} is a number. Use fit."
+            )
         positive = positive_label(data.target, options.positive)
         runs = sfg.compare(
             {name: make_method(name, options.encoder, positive) for name in options.methods},

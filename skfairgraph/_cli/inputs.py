@@ -13,6 +13,7 @@ from .._graph.operators import count_edges_into
 from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.numbers import TRUTH_OR_DIGIT
 from .._io.tables.table import fold
+from .._utils.arguments import argument
 from ..datasets import read_graph
 
 # The options that read_graph takes under the same names.
@@ -21,7 +22,7 @@ _OF_FILES = [
     *("sheet", "edge_sheet"),
 ]
 _OF_FIRST_TABLE = [
-    *("label", "sensitive", "id", "drop", "categorical", "numeric", "include_sensitive"),
+    *("label", "task", "sensitive", "id", "drop", "categorical", "numeric", "include_sensitive"),
     *("unlabelled", "min_count", "repeats", "directed", "similarity"),
 ]
 
@@ -90,6 +91,18 @@ def _require_edges(options: Namespace, rows: Graph, context: Graph | None) -> No
             "This model also reads the links among the people of --context, and there are none. "
             "Pass --context-edges."
         )
+
+
+def refuse_flags(options: Namespace, names: list[str], reason: str) -> None:
+    """Raise if any of these options was given, since to ignore it would mislead."""
+    # A switch is False when it is left out, but for one that has a --no- form.
+    unset = {name: (None,) if name == "infer_groups" else (None, False) for name in names}
+    given = [name for name in names if all(getattr(options, name) is not a for a in unset[name])]
+    if given:
+        flags = [
+            argument(name, False if getattr(options, name) is False else ...) for name in given
+        ]
+        raise ValueError(f"{', '.join(flags)} cannot be used, because {reason}.")
 
 
 def positive_label(labels: Any, given: str | None) -> Any:

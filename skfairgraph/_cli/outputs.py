@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
-from ..metrics._outcomes import predict_with_scores
+from ..metrics._outcomes import predict_with_scores, predicts_numbers
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -16,15 +16,21 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
     safe = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(guard))
+    if "prediction" in safe and safe.columns.is_unique and safe["prediction"].dtype.kind == "f":
+        # Six digits are enough for a probability, and not for every amount.
+        safe["prediction"] = safe["prediction"].map("{:.12g}".format)
     safe.rename(columns=guard).to_csv(path, index=False, float_format="%.6g", encoding="utf-8")
 
 
 def prediction_table(model: Any, data: Bunch, **more: Any) -> pd.DataFrame:
     """A row for each row that ``read_graph`` read into ``data``."""
     graph = data.rows
-    predicted, probabilities = predict_with_scores(model, graph)
-    table = pd.DataFrame(probabilities, columns=[f"probability_{each}" for each in model.classes_])
-    table.insert(0, "prediction", predicted)
+    if predicts_numbers(model):
+        table = pd.DataFrame({"prediction": model.predict(graph)})
+    else:
+        predicted, scores = predict_with_scores(model, graph)
+        table = pd.DataFrame(scores, columns=[f"probability_{each}" for each in model.classes_])
+        table.insert(0, "prediction", predicted)
     table = table.assign(**more, empty_cells=data.empty_cells)
     table.insert(0, data.encoder.id or "row", graph.node_ids, allow_duplicates=True)
     return table

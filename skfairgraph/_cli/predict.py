@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from ..metrics._outcomes import predicts_numbers
 from .inputs import read_for_model
 from .outputs import prediction_table, write_csv
 from .staging import staged
@@ -30,7 +31,7 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
 
 
 def _reasons(model: Any, data: Bunch, predicted: np.ndarray, options: Namespace) -> pd.DataFrame:
-    """What pushes each row most toward its own prediction. What pushes away is no reason for it."""
+    """What pushes each row most toward its own class, or moves its number most either way."""
     from ..inspection._explain import explain, stored_reference  # only this option needs them
 
     if stored_reference(model) is None:
@@ -38,13 +39,14 @@ def _reasons(model: Any, data: Bunch, predicted: np.ndarray, options: Namespace)
             "--reasons compares each row with a typical training row, and this model holds none: "
             "it is from an earlier release, or starts with another library's step. Fit it again."
         )
-    shares = explain(
-        model, data.rows, label=predicted, columns=data.encoder, verbose=not options.quiet
-    )
+    label = None if predicts_numbers(model) else predicted
+    shares = explain(model, data.rows, label=label, columns=data.encoder, verbose=not options.quiet)
     values, names = shares.to_numpy(), shares.columns.to_numpy(object)
+    strengths = np.abs(values) if predicts_numbers(model) else values
     columns: dict[str, Any] = {}
-    for number, places in enumerate(np.argsort(-values, kind="stable").T[: options.reasons], 1):
-        effects = values[np.arange(len(values)), places]
-        columns[f"reason_{number}"] = np.where(effects > _LEAST_EFFECT, names[places], None)
-        columns[f"effect_{number}"] = np.where(effects > _LEAST_EFFECT, effects, np.nan)
+    for number, places in enumerate(np.argsort(-strengths, kind="stable").T[: options.reasons], 1):
+        cells = np.arange(len(values)), places
+        is_reason = strengths[cells] > _LEAST_EFFECT
+        columns[f"reason_{number}"] = np.where(is_reason, names[places], None)
+        columns[f"effect_{number}"] = np.where(is_reason, values[cells], np.nan)
     return pd.DataFrame(columns)

@@ -2,7 +2,9 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,12 @@ from .arrays import from_foreign, plain_value
 UNKNOWN = -1
 MAX_GROUPS = 500  # the intervals compare every pair of groups
 MAX_NUMERIC_GROUPS = 20  # more distinct numbers than this are a measurement, such as an age
+MAX_CLASSES = 100  # a label with more values is a measurement or an id
+_LARGEST_NUMBER = 1e150  # its square is still a float
+FOR_NUMBERS = (
+    "To predict a number, use FairGNNRegressor, with delta_mean, delta_ks and RegressionAudit. "
+    "For classes, bin it, for example with pandas.cut."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,22 +162,49 @@ def _intersect(first: Categories, second: Categories) -> Categories:
     return Categories(codes, np.array(names, dtype=object))
 
 
-def read_labels(y: Any, name: str = "y") -> Categories:
-    """Code class labels. NaN and None mean unlabelled."""
+def _one_column(y: Any, name: str) -> np.ndarray:
     y = _as_array(y)
     if y.ndim == 2 and y.shape[1] == 1:
         warnings.warn(
             f"A column-vector {name} was passed when a 1d array was expected. Use ravel().",
             DataConversionWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-        y = y.ravel()
+        return y.ravel()
+    return y
+
+
+def read_numbers(y: Any, name: str = "y") -> np.ndarray:
+    """Numeric labels as floats. NaN and None mean unlabelled."""
+    y = _one_column(y, name)
+    if y.ndim != 1:
+        raise ValueError(f"{name} must have one value a node, but its shape is {y.shape}.")
+    is_known = ~pd.isna(y)
+    if y.dtype.kind not in "biuf":
+        is_number = [isinstance(each, Real | Decimal | np.bool_) for each in y[is_known]]
+        if not all(is_number) or y.dtype.kind in "mM":
+            raise ValueError(
+                f"Unknown label type: {name} has {plain_value(y[is_known][np.argmin(is_number)])!r}"
+                ", and real numbers are needed. For classes, use a classifier and its metrics."
+            )
+    numbers = np.full(len(y), np.nan)
+    numbers[is_known] = y[is_known]
+    if (is_huge := np.abs(numbers) > _LARGEST_NUMBER).any():
+        raise ValueError(
+            f"{name} has {numbers[is_huge][0]} at position {is_huge.argmax()}, which is infinity "
+            "or too large to square. Use NaN where a number is unknown."
+        )
+    return numbers
+
+
+def read_labels(y: Any, name: str = "y") -> Categories:
+    """Code class labels. NaN and None mean unlabelled."""
+    y = _one_column(y, name)
     labels = read_categories(y, name)
     classes = labels.names
     if classes.dtype.kind in "fc" and (classes.dtype.kind == "c" or _has_fractions(classes)):
         raise ValueError(
-            f"Unknown label type: {name} is continuous, and class labels are needed. "
-            "Bin it, for example with pandas.cut."
+            f"Unknown label type: {name} is continuous, and class labels are needed. {FOR_NUMBERS}"
         )
     if has_ambiguous_minus_one(classes):
         raise ValueError(

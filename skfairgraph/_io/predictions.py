@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._graph.categories import Categories
+from .._graph.categories import Categories, read_categories
 from .._utils.arguments import argument
 from .._utils.text import listed
 from ..metrics._outcomes import all_classes
@@ -60,6 +60,13 @@ def read_predictions(
     assert people.groups is not None
 
     rows = _match_rows(made, table, recipe.id, column) if predictions else np.arange(len(table))
+    if recipe.task == "regression":
+        made, rows = _held_out(made, rows, findings)
+        numbers = read_categories(_read_numbers(made, [column], styles, "prediction")[:, 0], column)
+        has_links, notes = network is not None, list(dict.fromkeys(findings.notes))
+        return Predictions(
+            people.labels[rows], numbers, None, rows, people.groups, has_links, notes
+        )
     recipe.classes = list(map(str, people.labels.names))
     predicted = read_labels(made, column, recipe, findings, keep_strays=True)
     if not predicted.known.all():
@@ -71,10 +78,8 @@ def read_predictions(
             "Spell both alike."
         )
     labels = without_stray_classes(people.labels, table, classes, findings)
-    if made.has("role") and (is_held_out := matches(made.find("role").text, "held-out")).any():
-        rows, predicted = rows[is_held_out], predicted[is_held_out]
-        made = made.where(is_held_out)
-        findings.notes.append(f"Only the {len(rows):,} held-out rows are audited.")
+    made, kept = _held_out(made, np.arange(len(rows)), findings)
+    rows, predicted = rows[kept], predicted[kept]
     present = all_classes(*(each.names[each.sizes > 0] for each in (labels[rows], predicted)))
     scores = _read_scores(made, score_column, np.sort(present).tolist(), styles)
     notes = list(dict.fromkeys(findings.notes))
@@ -83,20 +88,32 @@ def read_predictions(
     )
 
 
+def _held_out(made: Table, rows: np.ndarray, findings: Findings) -> tuple[Table, np.ndarray]:
+    """The predictions that ``fit`` marked as held out, or else all, and their ``rows``."""
+    if made.has("role") and (is_held_out := matches(made.find("role").text, "held-out")).any():
+        findings.notes.append(f"Only the {is_held_out.sum():,} held-out rows are audited.")
+        return made.where(is_held_out), rows[is_held_out]
+    return made, rows
+
+
 def _read_scores(
     made: Table, name: str | None, classes: list[Any], styles: dict[str, str | None]
 ) -> np.ndarray | None:
     """The named column, or else those that ``predict`` writes."""
     names = [name] if name else [f"probability_{each}" for each in classes]
-    if not all(map(made.has, names)):
-        return None
+    return _read_numbers(made, names, styles, "score") if all(map(made.has, names)) else None
+
+
+def _read_numbers(
+    made: Table, names: list[str], styles: dict[str, str | None], kind: str
+) -> np.ndarray:
     columns, findings = [*map(made.find, names)], Findings()
     readings = (read_numbers(each, made.delimiter, (), required=True) for each in columns)
     numbers, _ = settle_styles([*filter(None, readings)], styles, {}, findings, cautious=False)
     findings.raise_problems()
     for each in columns:
         if (is_empty := np.isnan(numbers[each])).any():
-            each.fail(is_empty, "is not a score.")
+            each.fail(is_empty, f"is not a {kind}.")
     return np.column_stack([numbers[each] for each in columns])
 
 

@@ -25,6 +25,7 @@ _NAME = instance(str, "a name") | NONE
 _EDGE_COLUMN = _NAME | integer(1)
 _RULES = {
     "label": _NAME,
+    "task": one_of("classification", "regression", None),
     "id": _NAME,
     "include_sensitive": BOOLEAN,
     "min_count": integer(1) | NONE,
@@ -52,6 +53,7 @@ def read_graph(
     edges: Any = None,
     *,
     label: str | None = None,
+    task: str | None = None,
     sensitive: Names | Mapping[str, Any] | None = (),
     id: str | None = None,
     drop: Names = (),
@@ -95,6 +97,9 @@ def read_graph(
         in Matrix Market or NumPy's formats; or a graph file.
     label : str, default=None
         The column to predict. Rows where it is empty stay in the graph, unlabelled.
+    task : {"classification", "regression"}, default=None
+        Whether the label is a class or a number. By default it is a number if it has over 100
+        different ones, or over 10 with fractions among them.
     sensitive : str, list of str or dict, default=()
         The column of the groups. Several mean their intersections. A dict gives the cuts of numeric
         columns, as in ``{"age": [40], "sex": None}``; a cut belongs to the group above it.
@@ -198,6 +203,7 @@ def read_graph(
         names, cuts = _listed(sensitive), _cuts(sensitive)
         recipe = ColumnEncoder(label, names, id, _texts(unlabelled), bool(directed), similarity)
         recipe.cuts, recipe.repeats, recipe.encoding = cuts, repeats, encoding
+        recipe.task = task
         read_groups_as_text(recipe, _listed(categorical))
     else:
         recipe = deepcopy(encoder)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._graph import Graph
 from .._graph.categories import Categories
-from .._utils.text import listed, quoted
+from .._utils.text import amount, listed, quoted
 from .edges.edge_list import EdgeList
 from .tables.encoder import ColumnEncoder
 from .tables.people import People
@@ -33,7 +35,7 @@ def summarise(
         "Levels": listed([_column(each) for each in columns if "levels" in each]),
         "Features": "each row's place in the network" * recipe.has_positions,
         "Left out": "" if table is None else _left_out(table, recipe),
-        "Labels": _counts([recipe.label or ""], people.labels, "unlabelled"),
+        "Labels": _labels(people.labels, recipe),
         "Groups": _counts(recipe.sensitive, people.groups, "unknown"),
         "Held out": split and f"{split.is_held_out.sum():,} labelled rows, {split.description}",
     }
@@ -77,6 +79,15 @@ def _column(described: dict[str, Any]) -> str:
 def _left_out(table: Table, recipe: ColumnEncoder) -> str:
     used = table.all_named([*recipe.roles(), *recipe.column_names()])
     return listed([each.title for each in table.columns if each not in used and each.name])
+
+
+def _labels(labels: Categories | None, recipe: ColumnEncoder) -> str:
+    if labels is None or recipe.task != "regression" or not labels.known.any():
+        return _counts([recipe.label or ""], labels, "unlabelled")
+    numbers, n_unknown = labels[labels.known].values(), (~labels.known).sum()
+    low, middle, high = map(amount, np.quantile(numbers, [0, 0.5, 1]))
+    rest = f"; {n_unknown:,} unlabelled" * bool(n_unknown)
+    return f"numbers from {low} to {high} (median {middle}) in {quoted(recipe.label or '')}{rest}"
 
 
 def _counts(names: list[str], found: Categories | None, unknown: str) -> str:

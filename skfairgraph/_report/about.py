@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import __version__
 from .._compose.wrapped import estimators_within
-from ..metrics._audit import Subject
+from ..metrics._audit_base import Subject
 
 # Notes end with advice for whoever ran the program, which means nothing to the report's reader.
 _ADVICE = re.compile(r" --[a-z]|^--[a-z]|with_rule|FairGNNClassifierCV")
@@ -33,7 +33,8 @@ def facts(subject: Subject | None, data: Sequence[str]) -> list[tuple[str, str]]
         n_links = graph.data.links.n_edges
         columns = f", {graph.shape[1]:,} columns" * (model is not None)
         rows.append(("Data", f"{graph.data.n_nodes:,} people{columns} and {n_links:,} links"))
-    if subject and subject.outcomes.weights is not None:
+    weights = subject and subject.outcomes.weights
+    if weights is not None and weights.min() < weights.max():
         rows.append(("Weights", "Rates and gaps weight the rows. Counts of rows do not."))
     if model is not None:
         rows.append(("Seed", _seed(model)))

@@ -13,7 +13,7 @@ from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.reported_columns import read_columns
 from .._utils.seeds import private_generator
 from ..metrics import edge_homophily
-from ..metrics._audit import Subject
+from ..metrics._audit_base import Subject
 
 _TOP_COLUMNS = 8
 _NODES_A_GROUP = 500  # these place a column's part to about a point

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from .._utils.text import amount
+
 _LEAST_SPAN = 0.02  # or a hundredth of a point would fill the picture
 
 
@@ -15,24 +17,29 @@ class Scale:
 
     ticks: list[float]
     title: str = ""
-    unit: str = "%"  # "%" and "points" multiply by 100
+    unit: str = "%"  # "%" and "points" multiply by 100, and "amount" does not
 
     @classmethod
     def around(cls, values: Any, title: str = "", unit: str = "%", n_steps: int = 5) -> "Scale":
         values = np.asarray(values, dtype=float).ravel()
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
         low, high = values.min(), values.max()
-        if high - low < _LEAST_SPAN:
+        if unit == "amount":  # of any size
+            high += (high == low) * (abs(high) or 1.0)
+        elif high - low < _LEAST_SPAN:
             low, high = (high - _LEAST_SPAN, high) if low > 0.5 else (low, low + _LEAST_SPAN)
         ticks = np.round(MaxNLocator(n_steps, steps=[1, 2, 5, 10]).tick_values(low, high), 12) + 0.0
         first, last = np.searchsorted(ticks, low, "right") - 1, np.searchsorted(ticks, high)
         return cls(ticks[max(first, 0) : last + 1].tolist(), title, unit)
 
     def place(self, value: float) -> float:
-        """From 0 at the first tick to 1 at the last."""
-        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        """From 0 at the first tick to 1 at the last, where an endless interval stops."""
+        place = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return float(np.nan_to_num(place, nan=np.nan, posinf=1, neginf=0))
 
     def name(self, tick: float) -> str:
+        if self.unit == "amount":
+            return amount(tick)
         return f"{tick * (100 if self.unit else 1):,.6g}{'%' * (self.unit == '%')}"
 
 

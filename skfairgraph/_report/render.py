@@ -9,8 +9,9 @@ import numpy as np
 
 from .._compose.wrapped import steps_of_fitted
 from .._io.tables.encoder import ColumnEncoder
-from ..metrics import Audit
-from ..metrics._audit import IN_SAMPLE_NOTE
+from .._utils.text import amount
+from ..metrics import Audit, RegressionAudit
+from ..metrics._audit_base import IN_SAMPLE_NOTE
 from . import about, causes, pictures
 from .charts import Scale
 from .verdict import NAMES, describe_limit, explain_verdict, is_refuted
@@ -22,7 +23,7 @@ _RULES = {
     **{key: f"The {name} alone" for key, name in NAMES.items()},
 }
 _SMALL_GROUP = 50  # below this, a rate is uncertain by 14 points either way
-_LEAST_SKILL = 0.02  # in balanced accuracy, above that of guessing
+_LEAST_SKILL = 0.02  # in balanced accuracy, above that of guessing; or in R²
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,12 @@ class Run:
 
     notes: Sequence[str] = ()
     data: Sequence[str] = ()  # lines such as "Rows: 400"
-    plain: Audit | None = None  # of the same scores with no bound, on rows that were held out
+    plain: Any = None  # the audit of the model with no regard to fairness, on held-out rows
     training_share: float = 1.0  # of the labelled rows
 
 
 def render_report(
-    result: Audit,
+    result: Any,
     encoder: ColumnEncoder | None = None,
     run: Run | None = None,
     label: str | None = None,
@@ -44,53 +45,79 @@ def render_report(
     if not isinstance(encoder, ColumnEncoder | None):
         raise ValueError(f"encoder must be the one that read_graph returned. Got {encoder!r:.80}.")
     run, subject = run or Run(), result._subject
-    last = subject and subject.estimator is not None and steps_of_fitted(subject.estimator)[-1]
-    model: Any = last if hasattr(last, "verdict_") else None  # one that was given a bound
-    if subject:
-        causes.check_unchanged(subject)
-        model = None if subject.is_one_attribute else model
     columns = encoder if subject and subject.estimator is not None else None
-    blocks, rows = _blocks(result), result.by_group.reset_index()
-    extremes = _extremes(blocks, beyond_noise=False)
-    is_over = result.gaps.loc["delta_sp", "low"] > 0
-    clearest = _extremes(blocks, beyond_noise=True) if is_over else extremes
+    rows = result.by_group.reset_index()
+    if isinstance(result, RegressionAudit):
+        page, own = "numbers.html", _of_numbers(result)
+    else:
+        page, own = "report.html", _of_classes(result, run, columns)
     notes = (
         about.without_advice(each) for each in [*run.notes, *result.notes] if each != IN_SAMPLE_NOTE
     )
     return (
         _pages()
-        .get_template("report.html")
+        .get_template(page)
         .render(
+            **own,
             result=result,
             label=label or (encoder and encoder.label) or (subject and subject.label),
             sensitive=subject and subject.outcomes.groups.title,
             n_audited=rows.drop_duplicates("group")["n"].sum(),
-            verdict=_verdict(result, model),
-            limit=model and describe_limit(model),
-            explanation=model and explain_verdict(model, run.training_share),
-            model=model,
             plain=run.plain,
             notes=[*filter(None, notes)],
             is_in_sample=IN_SAMPLE_NOTE in result.notes,
             small_groups=rows.loc[rows["n"] < _SMALL_GROUP, "group"].unique().tolist(),
-            left_out=rows.loc[rows["true_positive_rate"].isna() & (rows["n"] > 0), "group"]
-            .unique()
-            .tolist(),
-            blocks=blocks,
-            extremes=extremes,
-            clearest=clearest,
-            is_useless=_is_useless(result),
-            n_classes=_count_classes(result),
-            gap_names=_GAPS,
-            rule_names=_RULES,
-            calibration=pictures.calibration_charts(result),
-            cutoffs=pictures.cutoff_chart(result),
-            tradeoff=pictures.tradeoff_chart(result, model),
-            drivers=subject and clearest and causes.drivers(subject, clearest, columns),
             carriers=subject and causes.carriers(subject, columns),
             facts=about.facts(subject, run.data),
         )
     )
+
+
+def _of_numbers(result: RegressionAudit) -> dict[str, Any]:
+    table = result.by_group.dropna(subset="mean_prediction").reset_index()
+    verdict = "useless" if result.r2 < _LEAST_SKILL else "unsure"
+    if (result.gaps.loc[["delta_mean", "delta_ks"], "low"] > 0).any():
+        verdict = "over"
+    return {
+        "verdict": verdict if len(table) > 1 else "unknown",
+        "rows": table.to_dict("records"),
+        "scales": {
+            name: Scale.around(table.filter(like=name), unit="amount", n_steps=2)
+            for name in ("mean_prediction", "mean_error")
+        },
+    }
+
+
+def _of_classes(result: Audit, run: Run, columns: ColumnEncoder | None) -> dict[str, Any]:
+    subject = result._subject
+    last = subject and subject.estimator is not None and steps_of_fitted(subject.estimator)[-1]
+    model: Any = last if hasattr(last, "verdict_") else None  # one that was given a bound
+    if subject:
+        causes.check_unchanged(subject)
+        model = None if subject.is_one_attribute else model
+    blocks, rows = _blocks(result), result.by_group.reset_index()
+    extremes = _extremes(blocks, beyond_noise=False)
+    is_over = result.gaps.loc["delta_sp", "low"] > 0
+    clearest = _extremes(blocks, beyond_noise=True) if is_over else extremes
+    is_left_out = rows["true_positive_rate"].isna() & (rows["n"] > 0)
+    return {
+        "verdict": _verdict(result, model),
+        "limit": model and describe_limit(model),
+        "explanation": model and explain_verdict(model, run.training_share),
+        "model": model,
+        "left_out": rows.loc[is_left_out, "group"].unique().tolist(),
+        "blocks": blocks,
+        "extremes": extremes,
+        "clearest": clearest,
+        "is_useless": _is_useless(result),
+        "n_classes": _count_classes(result),
+        "gap_names": _GAPS,
+        "rule_names": _RULES,
+        "calibration": pictures.calibration_charts(result),
+        "cutoffs": pictures.cutoff_chart(result),
+        "tradeoff": pictures.tradeoff_chart(result, model),
+        "drivers": subject and clearest and causes.drivers(subject, clearest, columns),
+    }
 
 
 def _pages() -> jinja2.Environment:
@@ -105,6 +132,7 @@ def _pages() -> jinja2.Environment:
         int(name) if isinstance(name, float) and name % 1 == 0 else name
     )
     pages.filters["ratio"] = lambda value: "–" if np.isnan(value) else f"{value:.2f}"
+    pages.filters["amount"] = lambda value: "–" if np.isnan(value) else amount(value)
     pages.filters["count"] = "{:,}".format
     pages.tests["measured"] = lambda value: not np.isnan(value)
     return pages

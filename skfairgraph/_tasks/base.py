@@ -43,7 +43,7 @@ class Nodes:
 class Task(ABC):
     """What a network is trained to predict. A method reads it as ``trainer.task``.
 
-    That of a classifier is a :class:`Classification`.
+    That of a classifier is a :class:`Classification`. A regressor has its own.
 
     Attributes
     ----------

@@ -1,15 +1,25 @@
-"""A classifier's fit arguments, checked and split into training and validation nodes."""
+"""An estimator's fit arguments, checked and split into training and validation nodes."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from .._graph import Graph, as_graph
-from .._graph.categories import UNKNOWN, Categories, read_weights
+from .._graph.categories import FOR_NUMBERS, MAX_CLASSES, UNKNOWN, read_weights
+from .._utils.arguments import argument
+from ..exceptions import WildLabelWarning
+from ..metrics._numbers import read_node_numbers
 from ..metrics._outcomes import positive_code, read_node_labels
 from .base import Nodes
 from .classes import Classification
-from .splits import hold_out
+from .numbers import Regression, standardised, tame_range
+from .splits import hold_out, hold_out_numbers
+
+_VALIDATION_Y = "validation's y"
+# Numbers are a measurement where there are over 20 of them and most labels differ, or where there
+# are over MAX_CLASSES and each is so rare that no class could be learned.
+_FEW_CLASSES, _LABELS_A_CLASS = 20, (2, 10)
 
 
 def read_classification(
@@ -32,10 +42,16 @@ def read_classification(
             "A classifier needs more than one class."
         )
     classes = labels.names
+    _refuse_measurement(classes, labels.sizes.sum())
     if validation is None:
         train, held_out = hold_out(nodes, validation_fraction, seed)
     else:
-        train, held_out = nodes, _read_validation(validation, graph, nodes, labels)
+        view = _validation_view(validation, graph)
+        codes = read_node_labels(validation[1], view, _VALIDATION_Y).codes_in(
+            classes, _VALIDATION_Y
+        )
+        train, held_out = nodes, _labelled(view, codes, np.ones(len(view)))
+        _check_validation(held_out, train, graph)
     if pos_label is None:
         positive = 1 if len(classes) == 2 else None
     else:
@@ -43,11 +59,71 @@ def read_classification(
     return Classification(graph.whole, train, held_out, validation is not None, classes, positive)
 
 
+def _refuse_measurement(classes: np.ndarray, n_labels: int) -> None:
+    least = _LABELS_A_CLASS[len(classes) > MAX_CLASSES]
+    if classes.dtype.kind in "iuf" and len(classes) > max(_FEW_CLASSES, n_labels / least):
+        raise ValueError(
+            f"y has {len(classes):,} different numbers in {n_labels:,} labels, and looks like a "
+            f"measurement. {FOR_NUMBERS} If each number is a class, pass y.astype(str)."
+        )
+
+
+def read_regression(
+    graph: Graph,
+    y: Any,
+    sample_weight: Any,
+    validation: Any,
+    validation_fraction: float,
+    keep_wild_labels: bool,
+    seed: int,
+) -> Regression:
+    if y is None:
+        raise ValueError("A regressor requires y to be passed, but the target y is None.")
+    nodes = _numbered(graph, read_node_numbers(y, graph), read_weights(sample_weight, len(graph)))
+    if (n_labelled := len(np.unique(nodes.rows))) < 2:
+        raise ValueError(
+            f"y has {n_labelled} sample with a label and a nonzero weight. A regressor needs more."
+        )
+    low, high = (-np.inf, np.inf) if keep_wild_labels else tame_range(nodes.labels)
+    nodes = _without_wild(nodes, low, high, graph)
+    mean = np.average(nodes.labels, weights=nodes.weights)
+    deviation = np.sqrt(np.average((nodes.labels - mean) ** 2, weights=nodes.weights))
+    nodes = standardised(nodes, mean, deviation)
+    if validation is None:
+        train, held_out = hold_out_numbers(nodes, validation_fraction, seed)
+    else:
+        view = _validation_view(validation, graph)
+        numbers = read_node_numbers(validation[1], view, _VALIDATION_Y).clip(low, high)
+        train = nodes
+        held_out = standardised(_numbered(view, numbers, np.ones(len(view))), mean, deviation)
+        _check_validation(held_out, train, graph)
+    is_split = validation is not None
+    return Regression(graph.whole, train, held_out, is_split, float(mean), float(deviation))
+
+
+def _without_wild(nodes: Nodes, low: float, high: float, graph: Graph) -> Nodes:
+    excess = np.abs(nodes.labels - nodes.labels.clip(low, high))
+    if n_wild := np.count_nonzero(excess):
+        worst = excess.argmax()
+        warnings.warn(
+            f"Labels far beyond all others are not learned from: {n_wild:,} of them, such as "
+            f"{nodes.labels[worst]:g} at node {graph.whole.node_ids[nodes.rows[worst]]}. If they "
+            f"are right, pass {argument('keep_wild_labels', True)}.",
+            WildLabelWarning,
+            stacklevel=6,
+        )
+    return nodes[excess == 0]
+
+
+def _numbered(graph: Graph, numbers: np.ndarray, weights: np.ndarray) -> Nodes:
+    return Nodes(graph.nodes, numbers, weights)[~np.isnan(numbers) & (weights > 0)]
+
+
 def _labelled(graph: Graph, codes: np.ndarray, weights: np.ndarray) -> Nodes:
     return Nodes(graph.nodes, codes, weights)[(codes != UNKNOWN) & (weights > 0)]
 
 
-def _read_validation(validation: Any, graph: Graph, train: Nodes, labels: Categories) -> Nodes:
+def _validation_view(validation: Any, graph: Graph) -> Graph:
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise ValueError(
             f"validation must be a pair (G[val], y[val]), not a {type(validation).__name__}."
@@ -58,10 +134,10 @@ def _read_validation(validation: Any, graph: Graph, train: Nodes, labels: Catego
             "validation names nodes of another graph than the one being fitted. Build one Graph "
             "of all nodes, and pass G[train] with validation=(G[val], y[val])."
         )
-    codes = read_node_labels(validation[1], view, "validation's y").codes_in(
-        labels.names, "validation's y"
-    )
-    nodes = _labelled(view, codes, np.ones(len(view)))
+    return view
+
+
+def _check_validation(nodes: Nodes, train: Nodes, graph: Graph) -> None:
     if not len(nodes):
         raise ValueError("validation has no labelled node. Pass some, or validation=None.")
     shared = np.intersect1d(nodes.rows, train.rows)
@@ -71,4 +147,3 @@ def _read_validation(validation: Any, graph: Graph, train: Nodes, labels: Catego
             f"{graph.whole.node_ids[shared[0]]}. Leave them out of the nodes being fitted or "
             "searched; to search on a fixed split, use PredefinedSplit with refit=False."
         )
-    return nodes

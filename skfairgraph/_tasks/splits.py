@@ -1,5 +1,7 @@
 """Stratified splits of labelled nodes. The copies of a node that a view repeats stay together."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 
@@ -23,6 +25,12 @@ def hold_out(nodes: Nodes, fraction: float, seed: int) -> tuple[Nodes, Nodes]:
     )
     ((_, held),) = splitter.split(shared.rows, shared.labels)
     return _split(nodes, shared.rows[held])
+
+
+def hold_out_numbers(nodes: Nodes, fraction: float, seed: int) -> tuple[Nodes, Nodes]:
+    """The same for numeric labels, which have no classes to keep in share."""
+    train, held_out = hold_out(replace(nodes, labels=np.zeros(len(nodes), int)), fraction, seed)
+    return (nodes, nodes) if held_out is train else _split(nodes, held_out.rows)
 
 
 def stratified_folds(nodes: Nodes, n_folds: int, seed: int) -> list[tuple[Nodes, Nodes]]:

@@ -29,3 +29,8 @@ def listed(items: Sequence[str], limit: int = 12) -> str:
     """The first items, and how many more there are."""
     rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + rest
+
+
+def amount(value: float) -> str:
+    """A number of any size for a reader: whole from 1,000 on, and else to four digits."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"

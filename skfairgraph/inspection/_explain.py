@@ -1,5 +1,6 @@
 """Each node's reasons."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from .._io.tables.reported_columns import read_columns
 from .._models.candidates import input_for, probabilities_of
 from .._rules.bounded import BoundedClassifier
 from .._utils.params import NONE, check_values, integer
-from ..metrics._outcomes import chosen_pos_label, positive_code
+from ..metrics._outcomes import chosen_pos_label, positive_code, predicts_numbers
 from ._shapley import Game
 
 NEIGHBOURS, RULE, REST = "neighbours", "fairness rule", "all others together"
@@ -43,9 +44,12 @@ def explain(
     model they are exact, and equal its integrated gradients. For others they are sampled, in the
     same way for every node. They say what the model does, and not what causes the outcome.
 
+    For a regressor they are Shapley values of the prediction, in its unit, and
+    ``attrs["reference"]`` is the reference's prediction.
+
     Parameters
     ----------
-    estimator : classifier
+    estimator : classifier or regressor
         A fitted model of ours, or a Pipeline, search or other wrapper that has one of our steps.
     G : Graph or (X, A, s) tuple
         The nodes to explain.
@@ -87,9 +91,11 @@ def explain(
     """
     check_values("explain", {"n_permutations": integer(2) | NONE}, locals())
     check_is_fitted(estimator)
-    if not hasattr(estimator, "classes_"):
-        raise ValueError(f"explain needs a classifier, and {type(estimator).__name__} is none.")
-    graph, model = as_graph(G).observed, _Model(estimator)
+    if not (hasattr(estimator, "classes_") or predicts_numbers(estimator)):
+        raise ValueError(
+            f"explain needs a classifier or a regressor, and {type(estimator).__name__} is neither."
+        )
+    graph = as_graph(G).observed
     names, player_of = read_columns(columns, graph, [NEIGHBOURS, RULE])
     if len(graph) * len(names) > _MAX_CELLS:
         raise ValueError(
@@ -97,9 +103,20 @@ def explain(
             "values. Explain fewer nodes at a time."
         )
     predicted = estimator.predict(input_for(estimator, graph) if isinstance(G, Graph) else G)
-    labels = _read_labels(label, estimator, predicted)
+    reference = _reference(estimator, reference, graph)
+    if predicts_numbers(estimator):
+        if label is not None:
+            raise ValueError("label names a class, and a regressor has none. Leave it out.")
+        predict = partial(_numbers_of, estimator)
+        game = Game(predict, graph, reference, player_of, verbose, is_numeric=True)
+        shares = game.shapley_values(predict(graph), np.zeros(len(graph), int), n_permutations)
+        table = pd.DataFrame(shares.plain, graph.node_ids, [*names, NEIGHBOURS])
+        table.attrs["reference"] = shares.baseline.item()
+        return table
+
+    model, labels = _Model(estimator), _read_labels(label, estimator, predicted)
     own, probabilities = (np.arange(len(graph)), labels), model.scores(graph)
-    game = Game(model.scores, graph, _reference(estimator, reference, graph), player_of, verbose)
+    game = Game(model.scores, graph, reference, player_of, verbose)
     shares = game.shapley_values(probabilities, labels, n_permutations)
 
     values, baseline = shares.by_node(), shares.baseline
@@ -113,6 +130,10 @@ def explain(
         table[RULE] = rule._for_group(model.prepared(graph), probabilities)[own]
     table.attrs["reference"] = dict(zip(model.classes.tolist(), baseline.tolist(), strict=True))
     return table
+
+
+def _numbers_of(regressor: Any, graph: Graph) -> np.ndarray:
+    return np.reshape(regressor.predict(input_for(regressor, graph)), (len(graph), 1))
 
 
 def explain_contrast(

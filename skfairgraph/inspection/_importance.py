@@ -40,14 +40,14 @@ def permutation_importance(
 
     Parameters
     ----------
-    estimator : classifier
+    estimator : classifier or regressor
         A fitted model, Pipeline or search.
     G : Graph or (X, A, s) tuple
         The nodes to score, which it should not have been trained on.
     y : array-like of shape (n_nodes,)
         Their labels.
     scoring : str, callable, list or dict, default=None
-        Any of scikit-learn's, or a scorer of :mod:`skfairgraph.metrics`. By default the accuracy.
+        Any of scikit-learn's, or a scorer of :mod:`skfairgraph.metrics`. By default ``score``.
     n_repeats : int, default=5
         The shuffles of each column.
     columns : dict or ColumnEncoder, default=None

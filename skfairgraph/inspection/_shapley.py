@@ -62,6 +62,7 @@ class Game:
     reference: Reference
     player_of: np.ndarray  # for each column of X
     verbose: bool = False
+    is_numeric: bool = False  # a regressor's one column stands in for the probabilities
 
     @property
     def n_players(self) -> int:
@@ -117,7 +118,8 @@ class Game:
         probes = Probes(self.graph.nodes[part][nodes], numbers, places + 1, orders.argsort(axis=1))
         predicted = self.predict(probe_graph(self.graph, self.reference, self.player_of, probes))
         typical, (plainest, _), predicted = np.split(predicted, [N_CROWD, N_CROWD + N_PAIR])
-        baseline = softmax(np.log(typical).mean(axis=0)) if typical.all() else typical.mean(axis=0)
+        has_odds = typical.all() and not self.is_numeric
+        baseline = softmax(np.log(typical).mean(axis=0)) if has_odds else typical.mean(axis=0)
         is_first = np.diff(nodes * len(orders) + numbers, prepend=-1) != 0
         cells, n_nodes = nodes * self.n_players + orders[numbers, places], len(labels)
 

@@ -1,46 +1,24 @@
 """An audit: who is treated how, and whether the differences are more than chance."""
 
-import os
 from dataclasses import dataclass, field, replace
-from html import escape
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._compose.wrapped import estimators_within, reads_links
-from .._graph import Graph, as_graph, is_plain
-from .._graph.categories import check_length
-from .._utils.files import replacing
-from .._utils.params import check_values, real
-from .._utils.text import printable
+from .._graph import as_graph
+from ._audit_base import AuditBase, Subject, check_confidence
 from ._by_score import ClassScores, by_cutoff, calibration, for_each_class, read_scores
 from ._chance import chance_gaps
 from ._confusion import GAP_RATES, RATES, RATIO, judged_classes, ratio
 from ._intervals import Intervals
-from ._outcomes import Outcomes, positive_code
-from ._ties import Ties, read_clusters
-
-IN_SAMPLE_NOTE = (
-    "This model was fitted to close the gaps over all nodes of its training graph. On that "
-    "graph they are in-sample: true of these predictions, and smaller than on a new graph. "
-    "For that figure, fit on G.hide_groups(test)[train], or on G.subgraph(train)."
-)
-
-
-class Subject(NamedTuple):
-    """What was audited, which the report looks into."""
-
-    estimator: Any
-    graph: Graph | None
-    outcomes: Outcomes
-    label: Any  # the name of y
-    is_one_attribute: bool = False  # of several, whose intersections a verdict is about
+from ._numbers import Numbers
+from ._outcomes import Outcomes, positive_code, predicts_numbers
+from ._regression_audit import audit_numbers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(AuditBase):
     """The result of :func:`audit`. It prints as text, and a notebook shows it as HTML.
 
     Attributes
@@ -136,38 +114,7 @@ class Audit:
         scores = (
             {} if y_score is None else read_scores(y_score, outcomes, np.sort(outcomes.classes))
         )
-        if graph is not None:
-            if is_plain(graph):
-                raise ValueError("graph must be a Graph. For an adjacency A, pass Graph(X, A).")
-            graph = as_graph(graph).observed
-            check_length("graph", len(graph), "y_pred", len(outcomes.true))
-        subject = Subject(None, graph, outcomes, getattr(y_true, "name", None))
-        return _audit(subject, scores, groups, confidence, [])
-
-    def to_html(
-        self, path: str | os.PathLike[str], *, encoder: Any = None, label: str | None = None
-    ) -> None:
-        """Write the report: one page for a reader who does not know the code.
-
-        For an audit of a model it also explains some nodes, to show what drives the gap, which
-        takes a few seconds. A pickled audit has no model and no nodes, and says nothing of them.
-
-        Parameters
-        ----------
-        path : path
-            The file to write. An earlier one is replaced.
-        encoder : ColumnEncoder, default=None
-            From :func:`~skfairgraph.datasets.read_graph`, to name the table's own columns.
-        label : str, default=None
-            What is predicted. By default the encoder's label, or the name of y.
-        """
-        from .._report.render import render_report  # which builds on this module
-
-        with replacing(Path(path).expanduser()) as draft:
-            draft.write_text(render_report(self, encoder, label=label), "utf-8")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_subject": None}  # it has people's rows
+        return _audit(Subject.of_predictions(outcomes, graph, y_true), scores, groups, confidence)
 
     def _summary(self) -> str:
         about = "each class" if self.pos_label is None else f"the class {self.pos_label!r}"
@@ -185,15 +132,8 @@ class Audit:
         }
         return [self.gaps, self.ratios, *[pd.DataFrame.from_dict(alone, "index")] * bool(alone)]
 
-    def __repr__(self) -> str:
-        tables = [self.by_group[["n", "base_rate", *RATES]], *self._tables()]
-        texts = [table.rename(index=printable).round(3).to_string() for table in tables]
-        return "\n\n".join([self._summary(), *texts, *self.notes])
-
-    def _repr_html_(self) -> str:
-        tables = [table.round(3).to_html(escape=True) for table in (self.by_group, *self._tables())]
-        summary, *notes = (f"<p>{escape(text)}</p>" for text in (self._summary(), *self.notes))
-        return "\n".join([summary, *tables, *notes])
+    def _main_columns(self) -> list[str]:
+        return ["n", "base_rate", *RATES]
 
 
 def audit(
@@ -205,7 +145,7 @@ def audit(
     sample_weight: Any = None,
     groups: Any = None,
     confidence: float = 0.95,
-) -> Audit:
+) -> Any:
     """Per-group rates and the gaps, with intervals, beside the majority baseline and chance.
 
     Linked nodes are alike and share their neighbours, so they are worth fewer independent cases.
@@ -213,7 +153,7 @@ def audit(
 
     Parameters
     ----------
-    estimator : classifier
+    estimator : classifier or regressor
         Any fitted model with ``predict``. Its ``predict_proba`` or ``decision_function`` gives the
         scores.
     G : Graph or (X, A, s) tuple
@@ -233,7 +173,7 @@ def audit(
 
     Returns
     -------
-    Audit
+    Audit, or RegressionAudit for a regressor
 
     Examples
     --------
@@ -245,6 +185,12 @@ def audit(
     >>> bool(audit(plain, G[1000:], y[1000:]).gaps.loc["delta_sp", "low"] > 0.1)
     True
     """
+    if predicts_numbers(estimator):
+        if pos_label is not None:
+            raise ValueError("pos_label names a class, and a regressor has none. Leave it out.")
+        numbers = Numbers.of_estimator(estimator, G, y, sample_weight)
+        subject = Subject(estimator, as_graph(G).observed, numbers, getattr(y, "name", None))
+        return audit_numbers(subject, groups, confidence)
     (outcomes, raw), scores = Outcomes.with_scores(estimator, G, y), {}
     outcomes = outcomes.weighted(sample_weight)
     if pos_label is not None:
@@ -252,27 +198,18 @@ def audit(
     columns = np.asarray(getattr(estimator, "classes_", np.sort(outcomes.classes)))
     if raw is not None and raw.shape[1:] == columns.shape and np.isfinite(raw).all():
         scores = read_scores(raw, outcomes, columns)
-    is_in_sample = any(
-        getattr(each, "gaps_in_sample_", False) for each in estimators_within(estimator)
-    )
     subject = Subject(estimator, as_graph(G).observed, outcomes, getattr(y, "name", None))
-    return _audit(subject, scores, groups, confidence, [IN_SAMPLE_NOTE] * is_in_sample)
+    return _audit(subject, scores, groups, confidence)
 
 
-def _audit(
-    subject: Subject, scores: ClassScores, clusters: Any, confidence: float, notes: list[str]
-) -> Audit:
-    check_values("audit", {"confidence": real(0, 1, ends="()")}, {"confidence": confidence})
-    outcomes, view = subject.outcomes, subject.graph
+def _audit(subject: Subject, scores: ClassScores, clusters: Any, confidence: float) -> Audit:
+    check_confidence(confidence)
+    outcomes = subject.outcomes
     _check_labels(outcomes)
-    if view is None:
-        view = Graph(np.zeros((len(outcomes.true), 1)))
-    ties = Ties.of(
-        view.data, read_clusters(clusters, view), are_read=reads_links(subject.estimator)
-    )
+    ties, rows = subject.ties(clusters)
 
     def measure(part: Subject) -> Audit:
-        return _measure(part, Intervals(part.outcomes, ties, view.nodes, confidence), scores, notes)
+        return _measure(part, Intervals(part.outcomes, ties, rows, confidence), scores)
 
     alone = {
         each.title: measure(
@@ -295,17 +232,11 @@ def _check_labels(outcomes: Outcomes) -> None:
         )
 
 
-def _measure(
-    subject: Subject, intervals: Intervals, scores: ClassScores, notes: list[str]
-) -> Audit:
+def _measure(subject: Subject, intervals: Intervals, scores: ClassScores) -> Audit:
     outcomes = intervals.outcomes
     confusion, chance = outcomes.confusion, chance_gaps(outcomes)
     gaps = {name: (outcomes.gap(name), *intervals.of_gap(name), chance[name]) for name in GAP_RATES}
     ratios = {RATIO: (confusion.selection_ratio(), *intervals.of_ratio())}
-    if len(np.unique(outcomes.predicted)) == 1:
-        notes = ["Everyone gets the same prediction, so gaps of zero mean nothing.", *notes]
-    if n_unknown := (~outcomes.groups.known).sum():
-        notes = [*notes, f"{n_unknown:,} rows of unknown group count in no gap."]
     return Audit(
         by_group=_by_group(intervals),
         gaps=pd.DataFrame.from_dict(gaps, "index", columns=["value", "low", "high", "chance"]),
@@ -317,8 +248,8 @@ def _measure(
         majority_accuracy=float(confusion.matrix.sum(axis=1).max() / confusion.matrix.sum()),
         pos_label=None if outcomes.positive is None else outcomes.classes[outcomes.positive],
         confidence=intervals.confidence,
-        allows_for_links=subject.graph is not None and bool(subject.graph.data.A.nnz),
-        notes=tuple(notes),
+        allows_for_links=subject.has_links,
+        notes=subject.notes(outcomes.groups),
         _subject=subject,
     )
 

@@ -54,12 +54,19 @@ class Dependence:
         self._prepared: dict[tuple[str, int], tuple[np.ndarray, Sample, list[Any]]] = {}
 
     def design_effects(self, rate: str, label: int, predicted: np.ndarray) -> DesignEffects:
+        return self._design_effects(rate, label, 1.0 * (predicted == label))
+
+    def of_means(self, values: np.ndarray) -> DesignEffects:
+        """Those of the groups' means of some numbers, whose deviation is about 1."""
+        return self._design_effects("selection_rate", 0, values)
+
+    def _design_effects(self, rate: str, label: int, values: np.ndarray) -> DesignEffects:
         key = rate, 0 if rate == "selection_rate" else label
         if key not in self._prepared:
             self._prepared[key] = self._prepare(rate, label)
         nodes, sample, variances = self._prepared[key]
         # Rounded, so that a group that is all one way has no residuals at all.
-        residuals = sample.centred(1.0 * (predicted[nodes] == label)).round(9)
+        residuals = sample.centred(values[nodes]).round(9)
         effects, freedom = np.empty((2, len(variances), self.n_groups, self.n_groups))
         for at, each in enumerate(variances):
             effects[at] = each.design_effects(residuals)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ._confusion import RATIO
+from ._numbers import Numbers
 from ._outcomes import Outcomes
 
 
@@ -145,3 +146,59 @@ def selection_ratio(
     """
     outcomes = Outcomes.of_predictions(y_true, y_pred, sensitive_features, pos_label, binary=True)
     return outcomes.weighted(sample_weight).gap(RATIO)
+
+
+def delta_mean(
+    y_true: Any, y_pred: Any, *, sensitive_features: Any, sample_weight: Any = None
+) -> float:
+    """The gap in means: the highest group's mean prediction minus the lowest's.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_nodes,) or None
+        True numbers. The gap does not depend on them, so unlabelled nodes count.
+    y_pred : array-like of shape (n_nodes,)
+        Predicted numbers.
+    sensitive_features, sample_weight : array-like
+        As for :func:`delta_sp`.
+
+    Returns
+    -------
+    float
+        In the unit of the predictions, or NaN with fewer than two groups.
+
+    Examples
+    --------
+    >>> from skfairgraph.metrics import delta_mean
+    >>> delta_mean(None, [30, 50, 20, 30], sensitive_features=["a", "a", "b", "b"])
+    15.0
+    """
+    numbers = Numbers.of_predictions(y_true, y_pred, sensitive_features, sample_weight)
+    return numbers.gap("delta_mean")
+
+
+def delta_ks(
+    y_true: Any, y_pred: Any, *, sensitive_features: Any, sample_weight: Any = None
+) -> float:
+    """The gap in distributions: the largest Kolmogorov–Smirnov distance between two groups.
+
+    It is the widest gap in selection rates that any one cut-off on the predictions would give.
+
+    Parameters
+    ----------
+    y_true, y_pred, sensitive_features, sample_weight : array-like
+        As for :func:`delta_mean`.
+
+    Returns
+    -------
+    float
+        A fraction in [0, 1], or NaN with fewer than two groups.
+
+    Examples
+    --------
+    >>> from skfairgraph.metrics import delta_ks
+    >>> delta_ks(None, [10, 50, 25, 35], sensitive_features=["a", "a", "b", "b"])
+    0.5
+    """
+    numbers = Numbers.of_predictions(y_true, y_pred, sensitive_features, sample_weight)
+    return numbers.gap("delta_ks")

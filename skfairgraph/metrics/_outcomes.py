@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, is_regressor
 
 from .._compose.wrapped import estimators_within, steps_of_fitted
 from .._graph import Graph, as_graph
@@ -33,13 +34,8 @@ class Outcomes:
     ) -> "Outcomes":
         """From arrays. ``binary`` says whether two classes need a positive one."""
         true, predicted = read_labels(y_true, "y_true"), _read_predictions(y_pred)
-        if sensitive_features is None:
-            raise ValueError("sensitive_features is None. A gap needs the group of each node.")
-        groups = read_groups(sensitive_features, "sensitive_features")
         check_length("y_true", len(true.codes), "y_pred", len(predicted.codes))
-        check_length("sensitive_features", len(groups.codes), "y_pred", len(predicted.codes))
-        index = y_true.index if isinstance(y_true, pd.Series) else None
-        check_same_order(sensitive_features, index, "sensitive_features", "y_true")
+        groups = read_sensitive_features(sensitive_features, y_true, len(predicted.codes))
         classes = all_classes(true.names, predicted.names)
         if pos_label is None and binary and len(classes) <= 2:
             pos_label = _plainly_positive(classes)
@@ -56,6 +52,7 @@ class Outcomes:
     @classmethod
     def of_estimator(cls, estimator: Any, G: Any, y: Any) -> "Outcomes":
         """From a fitted model's predictions, with the observed groups of G."""
+        refuse_regressor(estimator)
         return cls._of_model(estimator, *_read_truth(G, y), estimator.predict(G))
 
     @classmethod
@@ -129,15 +126,43 @@ class Outcomes:
         return value
 
 
-def _read_truth(G: Any, y: Any) -> tuple[Categories, Categories]:
-    """The labels and the groups."""
-    graph = as_graph(G)
+def read_sensitive_features(sensitive_features: Any, y_true: Any, n_nodes: int) -> Categories:
+    """The groups that a metric is given beside its predictions."""
+    if sensitive_features is None:
+        raise ValueError("sensitive_features is None. A gap needs the group of each node.")
+    groups = read_groups(sensitive_features, "sensitive_features")
+    check_length("sensitive_features", len(groups.codes), "y_pred", n_nodes)
+    index = y_true.index if isinstance(y_true, pd.Series) else None
+    check_same_order(sensitive_features, index, "sensitive_features", "y_true")
+    return groups
+
+
+def groups_to_compare(graph: Graph) -> Categories:
     groups = graph.observed.groups
     if groups is None:
         raise ValueError(
             "G has no groups to compare. Score on a Graph(X, A, s) or an (X, A, s) tuple."
         )
-    true = read_node_labels(y, graph)
+    return groups
+
+
+def predicts_numbers(estimator: Any) -> bool:
+    """Whether this is a regressor. Any object with ``predict`` may be audited, with tags or not."""
+    return isinstance(estimator, BaseEstimator) and is_regressor(estimator)
+
+
+def refuse_regressor(estimator: Any) -> None:
+    if predicts_numbers(estimator):
+        raise ValueError(
+            f"{type(estimator).__name__} predicts numbers, and this score is about classes. Use "
+            "neg_delta_mean_scorer, neg_delta_ks_scorer or fairness_scores."
+        )
+
+
+def _read_truth(G: Any, y: Any) -> tuple[Categories, Categories]:
+    """The labels and the groups."""
+    graph = as_graph(G)
+    groups, true = groups_to_compare(graph), read_node_labels(y, graph)
     if not true.known.any():
         raise ValueError("y has no labels to score against: all of its values are missing.")
     return true, groups
@@ -164,10 +189,14 @@ def predict_with_scores(estimator: Any, G: Any) -> tuple[Any, np.ndarray | None]
 def read_node_labels(y: Any, graph: Graph, name: str = "y") -> Categories:
     """The labels of the selected nodes of a graph."""
     labels = read_labels(y, name)
-    check_length(name, len(labels.codes), "the graph", len(graph))
+    check_node_order(y, len(labels.codes), graph, name)
+    return labels
+
+
+def check_node_order(y: Any, n_labels: int, graph: Graph, name: str) -> None:
+    check_length(name, n_labels, "the graph", len(graph))
     if graph.observed.data.node_ids is not None:
         check_same_order(y, graph.node_ids, name, "the graph's X")
-    return labels
 
 
 def positive_code(classes: np.ndarray, pos_label: Any, name: str = "pos_label") -> int:

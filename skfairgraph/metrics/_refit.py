@@ -10,7 +10,7 @@ import numpy as np
 from .._utils.params import check_values, real
 from ..exceptions import GapNotMetWarning
 
-_GAP_KEYS = ("mean_test_neg_delta_sp", "mean_test_neg_delta_eo")
+_GAP_KEYS = ("mean_test_neg_delta_sp", "mean_test_neg_delta_eo", "mean_test_neg_delta_ks")
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class best_within:  # a class and not a closure, so that a model file can name i
 
     It is for a search with ``scoring=fairness_scores``. Where none qualifies, it warns and takes
     the candidate whose larger gap is smallest. It raises where the results hold no gap or no score
-    to judge by.
+    to judge by. For a regressor the bound is on ``delta_ks``; pass ``scoring="r2"``.
 
     Parameters
     ----------

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ._confusion import Confusion, defined_sum, roc_auc
-from ._outcomes import Outcomes
+from ._numbers import Numbers
+from ._outcomes import Outcomes, predicts_numbers, refuse_regressor
 
 
 def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:
@@ -13,7 +14,7 @@ def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:
 
     Parameters
     ----------
-    estimator : classifier
+    estimator : classifier or regressor
         A fitted model. The positive class is its ``pos_label``, or else ``classes_[1]``.
     G : Graph or (X, A, s) tuple
         The nodes to score. Their groups are the observed ones.
@@ -26,7 +27,8 @@ def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:
         ``accuracy``, ``balanced_accuracy``, ``f1``, ``roc_auc``, ``neg_delta_sp``,
         ``neg_delta_eo``, ``tradeoff`` (accuracy minus both gaps) and ``balanced_tradeoff``.
         With several classes, F1 and AUC are means over the classes. An undefined gap is NaN,
-        and is left out of the trade-offs.
+        and is left out of the trade-offs. For a regressor they are ``r2``, ``neg_rmse``,
+        ``neg_mae``, ``neg_delta_mean`` and ``neg_delta_ks``.
 
     Examples
     --------
@@ -37,6 +39,10 @@ def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:
     >>> fairness_scores(DummyClassifier().fit(G, y), G, y)["balanced_tradeoff"]
     0.5
     """
+    if predicts_numbers(estimator):
+        numbers = Numbers.of_estimator(estimator, G, y)
+        losses = numbers.accuracy() | {key: numbers.gap(key) for key in ("delta_mean", "delta_ks")}
+        return {"r2": losses.pop("r2"), **{f"neg_{key}": -each for key, each in losses.items()}}
     outcomes, scores = Outcomes.with_scores(estimator, G, y)
     auc = np.nan if scores is None else roc_auc(outcomes.true, scores.T)
     return collect_scores(
@@ -105,6 +111,7 @@ def tradeoff_scorer(estimator: Any, G: Any, y: Any) -> float:
     >>> tradeoff_scorer(DummyClassifier().fit(G, y), G, y)
     0.75
     """
+    refuse_regressor(estimator)
     return fairness_scores(estimator, G, y)["tradeoff"]
 
 
@@ -120,4 +127,35 @@ def balanced_tradeoff_scorer(estimator: Any, G: Any, y: Any) -> float:
     >>> balanced_tradeoff_scorer(DummyClassifier().fit(G, y), G, y)
     0.5
     """
+    refuse_regressor(estimator)
     return fairness_scores(estimator, G, y)["balanced_tradeoff"]
+
+
+def neg_delta_mean_scorer(estimator: Any, G: Any, y: Any) -> float:
+    """Minus a regressor's gap in means. The arguments are those of :func:`fairness_scores`.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from skfairgraph import Graph
+    >>> from skfairgraph.metrics import neg_delta_mean_scorer
+    >>> G, y = Graph([[0]] * 4, s=list("aabb")), [1.5, 2.5, 3.5, 4.5]
+    >>> neg_delta_mean_scorer(DummyRegressor().fit(G, y), G, y) == 0
+    True
+    """
+    return -Numbers.of_estimator(estimator, G, y).gap("delta_mean")
+
+
+def neg_delta_ks_scorer(estimator: Any, G: Any, y: Any) -> float:
+    """Minus a regressor's gap in distributions. The arguments are as for :func:`fairness_scores`.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from skfairgraph import Graph
+    >>> from skfairgraph.metrics import neg_delta_ks_scorer
+    >>> G, y = Graph([[0]] * 4, s=list("aabb")), [1.5, 2.5, 3.5, 4.5]
+    >>> neg_delta_ks_scorer(DummyRegressor().fit(G, y), G, y) == 0
+    True
+    """
+    return -Numbers.of_estimator(estimator, G, y).gap("delta_ks")

@@ -1,4 +1,4 @@
-"""Penalties on the gaps ΔSP and ΔEO, as losses that autograd differentiates."""
+"""Penalties on the gaps between groups, as losses that autograd differentiates."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -190,6 +190,33 @@ class DecisionGaps(GapPenalty):
             probabilities, self._odds, self._strata, self._rate_weights, self._recent
         )
         return gaps, self._strength * gradient
+
+
+class MeanGaps:
+    """The variance of the groups' mean outputs, from a new sample of all nodes in each update.
+
+    Each group's distance from the mean is first shortened by its standard error. Many small groups
+    would otherwise differ by luck, and only a constant would satisfy the penalty.
+    """
+
+    def __init__(self, trainer: Trainer) -> None:
+        trainer.reads_all_groups = True
+        task, reader = trainer.task, trainer.observed_reader
+        codes = task.groups_of(task.graph.nodes)
+        members = [np.flatnonzero(codes == group) for group in np.unique(codes[codes >= 0])]
+        samples, groups = _stratified_samples([(members, _PARITY_ROWS)], trainer.rng)
+        self._network = trainer.network
+        self._batches = reader.cycle(samples, trainer.rng, raw=self._network.reads_raw_batches)
+        sizes = np.array([len(rows) for rows in members])
+        self._shares, self._groups = reader.tensor(sizes / sizes.sum()), reader.tensor(groups)
+        self._counts = reader.tensor(np.bincount(groups).astype(float))
+
+    def __call__(self) -> Tensor:
+        output = self._network(next(self._batches))[:, 0]
+        means = torch.zeros_like(self._counts).index_add(0, self._groups, output) / self._counts
+        noise = output.detach().std() / self._counts.sqrt()
+        distances = (means - self._shares.dot(means)).abs()
+        return self._shares.dot((distances - noise).relu().square())
 
 
 def _stratified_samples(

@@ -27,7 +27,7 @@ from .._graph.data import GraphData
 from .._graph.operators import compact, degrees, new_operator_rows
 from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
-from ._scaling import Scaling, fit_scaling, is_centred, scale
+from ._scaling import Scaling, is_centred, scale, scaling_of
 from ._sparse import SparseMatrix, SparseProduct
 
 MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
@@ -96,7 +96,7 @@ class Reader:
 
         It needs no labels, so folds share it.
         """
-        scaling = data.cache.get("scaling", lambda: fit_scaling(data.X))
+        scaling = scaling_of(data)
         if aggregates and plan.hops and is_centred(scaling):
             key = "aggregate scaling", plan.operator, plan.hops
             scaling = data.cache.get(key, cls(data, plan, scaling)._with_aggregate_scaling)

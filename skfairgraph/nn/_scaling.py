@@ -6,12 +6,20 @@ import numpy as np
 from scipy import sparse
 
 from .._graph.arrays import column_moments, dense, is_wide_and_sparse, row_slices
+from .._graph.data import GraphData
 from .._graph.outliers import Fences, find_fences, medians_and_spreads, sample_rows, soften
 
 Scaling = dict[str, np.ndarray]  # plain arrays, which a model file can hold
 
 # Beyond this many spreads from zero, as with time stamps, float32 would lose a column's detail.
 _FAR_FROM_ZERO = 1e3
+# A new node may lie a few times further out than any seen, but no tail is a thousand ranges long.
+_BEYOND_SEEN, _LONGEST_TAIL = 4, 1e3
+
+
+def scaling_of(data: GraphData) -> Scaling:
+    """That of a whole graph, which is worked out once."""
+    return data.cache.get("scaling", lambda: fit_scaling(data.X))
 
 
 def fit_scaling(X: Any) -> Scaling:
@@ -37,6 +45,15 @@ def fit_scaling(X: Any) -> Scaling:
         "factor": factor.astype(np.float32),
         "deviation": (deviation * factor).astype(np.float32),
     }
+
+
+def widened(scaling: Scaling, X: Any) -> Scaling:
+    """The scaling of dense features, with the fences moved out to leave the tails of X whole."""
+    X, low, high = _rounded(X, scaling["offset"]), scaling["low"], scaling["high"]
+    longest = _LONGEST_TAIL * (high - low)
+    below, above = (each.clip(0, longest) for each in (low - X.min(axis=0), X.max(axis=0) - high))
+    low, high = low - _BEYOND_SEEN * below, high + _BEYOND_SEEN * above
+    return {**scaling, "low": low, "high": high, "tail": (high - low) / 2}
 
 
 def _ends_of_two_valued(X: Any) -> tuple[np.ndarray, np.ndarray]:

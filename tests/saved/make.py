@@ -83,6 +83,15 @@ def make_models():
     ]
 
 
+def save_regressor(name):
+    """The other models give probabilities, so this has a file of its own."""
+    data = read_data()
+    y = 10 * np.abs(data.graph.X[:, 0] - np.median(data.graph.X[:, 0])) / data.graph.X[:, 0].std()
+    model = sfg.FairGNNRegressor(validation_fraction=0, **{**SMALL, "max_epochs": 40})
+    sfg.save_model(HERE / f"{name}.skops", model.fit(data.graph, y), data.encoder)
+    np.savetxt(HERE / f"{name}.txt", model.predict(data.rows), "%.7f")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     data, models, name = read_data(), make_models(), f"every-estimator-{sys.argv[1]}"
@@ -94,3 +103,4 @@ if __name__ == "__main__":
         first_layer.reshape(-1, model.n_features_in_)[:, data.graph.shape[1] :] = 0
     sfg.save_model(HERE / f"{name}.skops", models, data.encoder)
     np.savetxt(HERE / f"{name}.txt", probabilities(models), "%.7f")
+    save_regressor(f"regressor-{sys.argv[1]}")

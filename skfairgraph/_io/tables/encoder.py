@@ -31,6 +31,8 @@ class ColumnEncoder:
         Where each numeric sensitive column is cut into groups.
     spellings : dict
         For the label and each sensitive column, the spelling that stands for each level.
+    task : {"classification", "regression"}
+        Whether the label is a class or a number.
     classes : list of str
         The labels that were common enough to keep.
     delimiter, styles, edge_styles
@@ -82,6 +84,7 @@ class ColumnEncoder:
     has_positions: bool = False
     is_before_format_4: bool = False
     profiles: dict[str, dict[str, Any]] = field(default_factory=dict)
+    task: str | None = "classification"  # None until the label of the first table has shown it
 
     def roles(self) -> list[str]:
         """The names of the label, sensitive and id columns."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph.categories import Categories, has_ambiguous_minus_one, read_categories
+from ..._graph.categories import MAX_CLASSES, Categories, has_ambiguous_minus_one, read_categories
 from ..._utils.arguments import argument
 from ..._utils.text import listed, quoted
 from .encoder import ColumnEncoder
@@ -15,7 +15,6 @@ from .roles import read_values
 from .table import Table, fold
 from .words import level_key
 
-MAX_CLASSES = 100  # a column with more values is a measurement or an id
 MIN_LABELS_A_CLASS = 4  # so that held-out rows and training rows both get some
 
 
@@ -80,7 +79,8 @@ def _read_label_column(
     if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and (classes % 1).any()):
         raise ValueError(
             f"{table.source}: the column {column.title} has {len(classes):,} different "
-            f"values, and looks like a measurement. The limit is {MAX_CLASSES} classes."
+            f"values, and looks like a measurement. The limit is {MAX_CLASSES} classes. To "
+            f"predict a number, pass {argument('task', 'regression')}."
         )
     if not has_ambiguous_minus_one(classes):
         return labels

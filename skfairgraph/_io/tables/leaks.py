@@ -1,6 +1,7 @@
 """Columns that give the label away."""
 
 import numpy as np
+from scipy.stats import spearmanr
 
 from ..._graph.categories import Categories
 from ..._utils.arguments import argument
@@ -13,14 +14,30 @@ _GIVES_AWAY = 0.98  # an honest column seldom predicts this well alone
 def describe_leaks(
     recipe: ColumnEncoder, values: list[np.ndarray], labels: Categories
 ) -> list[str]:
-    known = np.flatnonzero(labels.known)
-    return [
-        f"The column {column['name']!r} gives the label away: alone it tells the classes apart "
-        f"{strength:.1%} of the time. If it is not known before the decision, leave it out with "
-        f"{argument('drop', column['name'])}."
-        for column, each in zip(recipe.columns, values, strict=True)
-        if (strength := leak_strength(each, known, labels.codes, "levels" in column))
-    ]
+    known, notes = np.flatnonzero(labels.known), []
+    for column, each in zip(recipe.columns, values, strict=True):
+        is_text, name = "levels" in column, column["name"]
+        if recipe.task == "regression":
+            strength = 0.0 if is_text else _rank_correlation(each[known], labels.codes[known])
+            evidence = f"its order matches the label's with a correlation of {strength:.3f}"
+        else:
+            strength = leak_strength(each, known, labels.codes, is_text)
+            evidence = f"alone it tells the classes apart {strength:.1%} of the time"
+        if strength:
+            notes.append(
+                f"The column {name!r} gives the label away: {evidence}. If it is not known before "
+                f"the decision, leave it out with {argument('drop', name)}."
+            )
+    return notes
+
+
+def _rank_correlation(values: np.ndarray, labels: np.ndarray) -> float:
+    """Its size where it is suspiciously high, and else zero."""
+    rows = np.flatnonzero(~np.isnan(values))[:: len(values) // _MAX_LABELS + 1]
+    if len(rows) < _MIN_LABELS or not (np.ptp(values[rows]) and np.ptp(labels[rows])):
+        return 0.0
+    strength = abs(spearmanr(values[rows], labels[rows]).statistic)
+    return float(strength) if strength >= _GIVES_AWAY else 0.0
 
 
 def leak_strength(values: np.ndarray, rows: np.ndarray, labels: np.ndarray, is_text: bool) -> float:

@@ -1,5 +1,6 @@
 """A table of nodes as labels, groups and the values of its features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ from .findings import Findings
 from .ids import looks_like_ids
 from .labels import read_labels
 from .leaks import describe_leaks
+from .measurements import describe_many_classes, is_measurement, read_measurements
 from .numbers import read_numbers
 from .roles import read_group_columns
 from .styles import Memory, Readings, settle_styles, without_decimal_marks
@@ -85,14 +87,16 @@ class PeopleReader:
             with findings.collecting():
                 table.find(column.name)  # refuses a repeated name
                 readings[column] = as_numbers(column, table, recipe, kinds)
-        to_settle = {**readings, **self._number_readings(list(recipe.cuts))}
+        is_task_stated = recipe.task is not None
+        self._settle_task()
+        to_settle = {**readings, **self._role_readings()}
         numbers, recipe.styles = self._settle([each for each in to_settle.values() if each])
         recipe.delimiter = table.delimiter
 
         people = People(groups=self._groups(numbers, is_new=False))
         n_labels = sum(each.is_filled.sum() for each in table.named(recipe.label or ""))
         people.labels = self._labels(
-            keep_strays=(stated.min_count or usual_min_count(n_labels)) == 1
+            numbers, keep_strays=(stated.min_count or usual_min_count(n_labels)) == 1
         )
         for column, reading in readings.items():
             if reading is None:
@@ -107,8 +111,11 @@ class PeopleReader:
         self._check_roles(people)
         recipe.profiles = profile_columns(recipe, people.values)
         if people.labels is not None:
-            recipe.classes = list(map(str, people.labels.names))
             findings.notes += describe_leaks(recipe, people.values, people.labels)
+        if people.labels is not None and recipe.task == "classification":
+            recipe.classes = list(map(str, people.labels.names))
+            if not is_task_stated:
+                findings.notes += describe_many_classes(str(recipe.label), people.labels)
         return people
 
     def read(self, *, is_new: bool = True) -> People:
@@ -116,10 +123,11 @@ class PeopleReader:
         table, recipe, findings = self.table, self.recipe, self.findings
         present = [each for each in recipe.columns if table.has(each["name"])]
         names = [each["name"] for each in present if "levels" not in each]
-        readings = self._number_readings([*names, *recipe.cuts])
+        self._settle_task()
+        readings = {**self._number_readings(names), **self._role_readings()}
         numbers, _ = self._settle(list(readings.values()))
         people = People(groups=self._groups(numbers, is_new=is_new))
-        people.labels = self._labels(keep_strays=recipe.classes is None)
+        people.labels = self._labels(numbers, keep_strays=recipe.classes is None)
 
         # What meant empty in a first text file still does, in whatever form it comes now.
         as_first = replace(table, has_nulls=table.has_nulls and recipe.delimiter is None)
@@ -154,12 +162,29 @@ class PeopleReader:
                 features.append(column)
         return features
 
-    def _number_readings(self, names: list[str]) -> dict[Column, Readings]:
-        """Of columns that must hold numbers."""
+    def _settle_task(self) -> None:
+        table, recipe = self.table, self.recipe
+        if recipe.task is None:
+            is_number = any(
+                is_measurement(a, table, recipe) for a in table.named(recipe.label or "")
+            )
+            recipe.task = "regression" if recipe.label and is_number else "classification"
+
+    def _role_readings(self) -> dict[Column, Readings]:
+        """Of the sensitive columns that are cut, and of a label that is a number."""
+        recipe = self.recipe
+        label = [recipe.label] if recipe.label and recipe.task == "regression" else []
+        of_label = self._number_readings(label, recipe.unlabelled or [])
+        return {**self._number_readings(list(recipe.cuts)), **of_label}
+
+    def _number_readings(
+        self, names: list[str], marks: Sequence[str] = ()
+    ) -> dict[Column, Readings]:
+        """Of columns that must hold numbers. ``marks`` are further texts that mean empty."""
         table, wanted, readings = self.table, self.table.all_named(names), {}
         for column in filter(wanted.__contains__, table.columns):
             with self.findings.collecting():
-                missing = self.recipe.missing or ()
+                missing = [*(self.recipe.missing or ()), *marks]
                 if reading := read_numbers(column, table.delimiter, missing, required=True):
                     readings[column] = reading
         return readings
@@ -179,13 +204,17 @@ class PeopleReader:
                 return read_group_columns(table, recipe, numbers, self.findings, is_new=is_new)
         return None
 
-    def _labels(self, *, keep_strays: bool) -> Categories | None:
+    def _labels(self, numbers: dict[Column, np.ndarray], *, keep_strays: bool) -> Categories | None:
         table, recipe = self.table, self.recipe
         with self.findings.collecting():
-            if recipe.label is not None and table.has(recipe.label):
+            if recipe.label is None or not table.has(recipe.label):
+                return None
+            if recipe.task != "regression":
                 return read_labels(
                     table, recipe.label, recipe, self.findings, keep_strays=keep_strays
                 )
+            if (column := table.find(recipe.label)) in numbers:
+                return read_measurements(column, numbers[column], recipe)
         return None
 
     def _check_roles(self, people: People) -> None:
@@ -195,7 +224,7 @@ class PeopleReader:
         ):
             problems.append(f"{recipe.label!r} cannot be both the label and a sensitive column.")
         for names, found, kind in [
-            (recipe.label, people.labels, "classes"),
+            (recipe.label, people.labels, "values" if recipe.task == "regression" else "classes"),
             (recipe.sensitive, people.groups, "groups"),
         ]:
             if found is not None and len(found.names) < 2:

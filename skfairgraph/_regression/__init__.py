@@ -1,0 +1,1 @@
+"""The regressor: a linear part on neighbour averages, and a network for what that leaves."""
