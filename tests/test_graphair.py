@@ -90,6 +90,20 @@ def test_a_discrete_column_that_holds_only_the_group_is_dropped():
         assert not model.fit_transform((graph.X, None, graph.s)).X.any()
 
 
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_scores_that_are_biased_against_a_group_are_corrected_and_not_dropped(n_groups):
+    rng = np.random.default_rng(0)
+    X, s = rng.normal(size=(4000, 10)), rng.integers(n_groups, size=4000)
+    labels = X[:, :3].sum(axis=1) + rng.normal(0, 0.5, 4000) > 0
+    X[:, :3] += 3 * s[:, None]
+    s[0] = n_groups  # a group of one, whose mean would be that person's row
+    model = GraphairTransformer(warmup_epochs=0, batch_size=100, random_state=0)
+    embedding = model.fit((X[:2000], None, s[:2000])).transform(Graph(X[2000:])).X
+    assert trees_auc(embedding, s[2000:] == 0) <= 0.65
+    assert trees_auc(embedding, labels[2000:]) > 0.75
+    assert not model.weights_["guard.offsets.means"][n_groups].any()
+
+
 def test_a_newcomer_without_links_is_hidden_too():
     (graph, _), (new, labels) = (
         make_biased_graph(2000, group_signal=3, random_state=seed) for seed in (1, 2)

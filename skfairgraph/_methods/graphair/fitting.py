@@ -69,6 +69,8 @@ def _fit_guard(
     x, codes = reader.tensor(reader.features), data.groups_of(nodes)
     guard.fit_axes(reader.features)
     inputs = guard.fit_inputs(x, context)
+    if settings.alpha > 0:
+        guard.offsets.fit(inputs[:, : guard.n_own], codes)
     with torch.no_grad():
         unlinked = replace(reader, data=data.with_edges(sparse.csr_array(data.links.A.shape)))
         alone = guard.inputs(x, network.embed(unlinked.batch(nodes)))

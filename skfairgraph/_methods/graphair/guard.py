@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..._utils.seeds import private_generator
+from .group_offsets import GroupOffsets
 
 GUARD_WIDTH = 64  # of its hidden layers, so that a narrow embedding still meets a strong adversary
 CODE_SCALE = 3.0  # a new layer's outputs are so small that they would all round to zero
@@ -42,14 +43,16 @@ class Guard(nn.Module):
     factor: Tensor
     centre: Tensor
 
-    def __init__(self, n_features: int, width: int, code_size: int) -> None:
+    def __init__(self, n_features: int, width: int, code_size: int, n_groups: int) -> None:
         super().__init__()
         self.width, self.n_own = width, min(n_features, width)
         self.code_size, n_inputs = min(code_size, width), self.n_own + width
+        self.is_cut = n_features > width  # the columns are cut down to their principal axes
+        self.offsets = GroupOffsets(self.n_own, n_groups)
         self.layers = make_mlp(n_inputs, GUARD_WIDTH, self.code_size)
         # Where they fit, each column starts with a place of its own in the code. Trees need far
         # more labels to learn from mixtures of the columns.
-        share = _OWN_SHARE if n_features <= width else 0.0
+        share = 0.0 if self.is_cut else _OWN_SHARE
         self.skip = nn.Parameter(
             share * torch.eye(self.n_own, self.code_size), requires_grad=share > 0
         )
@@ -60,7 +63,7 @@ class Guard(nn.Module):
 
     def fit_axes(self, features: Any) -> None:
         """More columns than the embedding has room for are cut down to their principal axes."""
-        if features.shape[1] > self.n_own:
+        if self.is_cut:
             rows = private_generator().permutation(features.shape[0])[:_NODES_FOR_AXES]
             *_, axes = randomized_svd(features[rows], self.n_own, random_state=0)
             self.axes[:, : len(axes)] = torch.tensor(axes.T)
@@ -85,7 +88,9 @@ class Guard(nn.Module):
 
     def encode(self, inputs: Tensor) -> Tensor:
         """The code before it is centred and rounded."""
-        return CODE_SCALE * torch.addmm(self.layers(inputs), inputs[:, : self.n_own], self.skip)
+        own = self.offsets(inputs[:, : self.n_own])
+        learned = self.layers(torch.cat([own, inputs[:, self.n_own :]], dim=1))
+        return CODE_SCALE * torch.addmm(learned, own, self.skip)
 
     def to_embedding(self, code: Tensor) -> Tensor:
         return functional.pad((code - self.centre).round(), (0, self.width - self.code_size))

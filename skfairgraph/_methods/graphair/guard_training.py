@@ -33,6 +33,9 @@ _RATE_WEIGHT = 0.035  # at which rounding costs about 7 % of the inputs' varianc
 # graph simple enough to hide new nodes too. The least counts keep it from emptying the code.
 _GUARD_DECAY, _LEAST_NODES, _LEAST_COLUMNS = 40.0, 400, 8
 _CONTEXT_WEIGHT = 2 / 3  # beside lam; with more, a label that depends on own columns suffers
+_AXES_WEIGHT = (
+    0.2  # times lam; many axes of wide features are noise, which the context averages out
+)
 _ROUNDING_VARIANCE = 1 / 12
 _ALONE_SHARE = 0.2  # of the nodes drawn, which are shown as they would be without their links
 _FULL_GROUP = 1000  # a smaller group is drawn less often, or the same few nodes would fill batches
@@ -81,6 +84,7 @@ def make_guard_epoch(guard: Guard, inputs: Tensor, codes: np.ndarray, settings: 
     hides = settings.alpha > 0 and len(np.unique(codes[codes != UNKNOWN])) > 1
     # Both β and γ weigh what is kept. The floor is for a user who turns both off.
     strength = settings.alpha / max(settings.beta + settings.gamma, 0.01) if hides else 0.0
+    own_weight = settings.lam * (_AXES_WEIGHT if guard.is_cut else 1)
     rng = private_generator(settings.seed)
     nodes = NodesByGroup(inputs, codes if hides else np.zeros_like(codes), rng)
     size, n_groups, device = guard.code_size, nodes.n_groups, inputs.device
@@ -110,10 +114,11 @@ def make_guard_epoch(guard: Guard, inputs: Tensor, codes: np.ndarray, settings: 
         batch, memberships, is_alone = nodes.draw(_BATCH_SIZE)
         code, noisy = encode(batch)
         rebuilt = decoder(torch.cat([noisy / CODE_SCALE, 2 * (memberships - nodes.shares)], dim=1))
-        # Without links, a node's context only repeats its own columns.
         own, context = (rebuilt - batch).square().tensor_split([guard.n_own], dim=1)
-        errors = settings.lam * own.sum() + _CONTEXT_WEIGHT * (context * (1 - is_alone)).sum()
-        distortion = errors / (_BATCH_SIZE * guard.n_own * (settings.lam + _CONTEXT_WEIGHT))
+        own = own * guard.offsets.stretch.square()  # in units of the spread within a group
+        # Without links, a node's context only repeats its own columns.
+        errors = own_weight * own.sum() + _CONTEXT_WEIGHT * (context * (1 - is_alone)).sum()
+        distortion = errors / (_BATCH_SIZE * guard.n_own * (own_weight + _CONTEXT_WEIGHT))
         rate = (code.square().mean(dim=0) / _ROUNDING_VARIANCE).log1p().sum() / guard.n_own
         guess = mmd = distortion.new_zeros(())
         if hides:

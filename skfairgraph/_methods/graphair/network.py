@@ -67,13 +67,13 @@ class GraphairNetwork(nn.Module):
         super().__init__()
         self.augmenter = Augmenter(encoder, n_features, hidden_size)
         self.encoder: Any = make_encoder(encoder, n_features, hidden_size, N_LAYERS)
-        width = self.encoder.width
+        width, n_groups = self.encoder.width, max(n_groups, 1)
         self.adversary = nn.Sequential(
             make_encoder(encoder, n_features, hidden_size, N_LAYERS),
-            _mlp(width, Head(width, max(n_groups, 1))),
+            _mlp(width, Head(width, n_groups)),
         )
         self.after_encoder = nn.Sequential()  # see add_projections
-        self.guard = None if code_size is None else Guard(n_features, width, code_size)
+        self.guard = None if code_size is None else Guard(n_features, width, code_size, n_groups)
 
     def embed(self, batch: Batch) -> Tensor:
         return self.after_encoder(self.encoder(batch))
