@@ -104,6 +104,14 @@ def test_several_groups_some_of_them_unknown_and_one_tiny():
     assert fair < plain / 3
 
 
+def test_nodes_of_unknown_group_may_be_another_kind_of_people():
+    is_other = np.arange(len(G)) >= 1000
+    graph = Graph(G.X + np.outer(is_other, [3, 0, 0, 0, 0, 2, 0, 2]), s=G.s).hide_groups(is_other)
+    models = [fitted(graph[:1000], y[:1000], lam=lam) for lam in (0, 1)]
+    plain, fair = (gap(each, Graph(NEW.X, s=NEW.s)) for each in models)
+    assert fair < plain / 2
+
+
 @pytest.mark.parametrize("n_labels", [60, 1500])
 def test_the_plain_model_matches_ridge_where_the_truth_is_linear(n_labels):
     samples = [(G[rows], y[rows]) for rows in np.arange(1500).reshape(-1, n_labels)[:10]]
@@ -215,6 +223,11 @@ def test_a_search_takes_the_most_accurate_model_within_a_bound_and_is_saved(tmp_
     assert search.best_params_ == {"lam": 0.2}
     sfg.save_model(tmp_path / "model.skops", search.best_estimator_)
     assert_array_equal(sfg.load_model(tmp_path).model.predict(G), search.predict(G))
+
+
+def test_compare_refuses_a_regressor():
+    with pytest.raises(ValueError, match="cross_validate"):
+        sfg.compare([FairGNNRegressor()], G, y)
 
 
 def test_a_saved_regressor_predicts_as_it_did():

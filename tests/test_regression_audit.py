@@ -79,6 +79,12 @@ def test_the_interval_of_a_symmetric_sample_is_students():
     assert_allclose(ends, stats.ttest_1samp(values[:5], 0).confidence_interval())
 
 
+def test_a_constant_differs_by_no_more_than_chance():
+    result = RegressionAudit.from_predictions(TRUE, np.full(300, 0.1), sensitive_features=S)
+    assert result.gaps.loc[["delta_mean", "delta_ks"], "low"].tolist() == [0, 0]
+    assert "same prediction" in result.notes[0]
+
+
 def test_intervals_hold_where_linked_nodes_are_alike():
     rng, teams = np.random.default_rng(0), np.arange(400) // 10
     G = Graph(rng.normal(size=(400, 1)), teams[:, None] == teams, teams % 2)

@@ -18,9 +18,9 @@ from .ridge import Ridge, blend, fit_ridge
 # principal components. Its rows are sampled down to 128 MiB.
 _MAX_COLUMNS, _MAX_CELLS = 512, 2**24
 _FADING = 0.5  # one candidate trusts each hop this much less than the one before
-_CLEARLY_LESS = (
-    0.99  # long tails are a risk on new nodes, so they must cut the error by a hundredth
-)
+# Long tails are a risk on new nodes, so they must cut the error by a hundredth.
+_CLEARLY_LESS = 0.99
+_MOST_NOISE = 2  # standard errors
 # By luck, n nodes make g groups look predictable with an R² of up to about (4 + 2 g) / n.
 _LUCK, _LUCK_A_GROUP = 4, 2
 
@@ -145,12 +145,16 @@ class LinearPart:
         """The covariance of each group's indicator with each column of values, for ``self.rows``.
 
         It is taken with the guessed groups on all nodes, and corrected by the guesses' errors on
-        those of known group. That has less noise than the known nodes alone, and no more bias.
+        those of known group. That has less noise than the known nodes alone. The others may be a
+        different kind of people, so it is kept within that noise of what the known nodes show.
         """
         centred, n_known = values - values.mean(axis=0), len(self.indicators)
         errors = self.indicators - self.guesses[:n_known]
         errors -= errors.mean(axis=0)
-        return self.guesses.T @ centred / len(values) + errors.T @ centred[:n_known] / n_known
+        of_all = self.guesses.T @ centred / len(values) + errors.T @ centred[:n_known] / n_known
+        of_known = self.indicators.T @ centred[:n_known] / n_known
+        noise = _MOST_NOISE * centred[:n_known].std(axis=0) / np.sqrt(n_known)
+        return of_all.clip(of_known - noise, of_known + noise)
 
     def _multiples(self, predicted: np.ndarray) -> np.ndarray:
         n_nodes, n_groups = self.indicators.shape

@@ -18,7 +18,7 @@ from .._utils.params import NONE, Rule, check_values, integer
 from .._utils.seeds import set_seeds
 from .._utils.text import one_line_repr
 from ..metrics import fairness_scores
-from ..metrics._outcomes import read_node_labels
+from ..metrics._outcomes import predicts_numbers, read_node_labels
 from .cluster import on_active_cluster
 
 MAJORITY = "majority"
@@ -81,6 +81,12 @@ def compare(
     """
     rule = integer(1) | Rule("a list", lambda value: isinstance(value, Iterable)) | NONE
     check_values("compare", {"seeds": rule, "cv": SPLITS}, {"seeds": seeds, "cv": cv})
+    named = {**_by_name(estimators), MAJORITY: None}
+    if any(map(predicts_numbers, named.values())):
+        raise ValueError(
+            "compare is for classifiers. For a regressor, use scikit-learn's cross_validate with "
+            "scoring=fairness_scores."
+        )
     graph = as_graph(G)
     labels = read_node_labels(y, graph)
     in_folds, held_out = labels.known, None
@@ -90,7 +96,6 @@ def compare(
         in_folds[rows] = False
     folds = split_positions(cv, labels.codes, in_folds, groups)
 
-    named = {**_by_name(estimators), MAJORITY: None}
     all_seeds = [None] if seeds is None else seeds if isinstance(seeds, Iterable) else range(seeds)
     runs = list(product(named, range(len(folds)), all_seeds))
     arguments = [

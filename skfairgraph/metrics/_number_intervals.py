@@ -15,6 +15,7 @@ from ._ties import Ties
 
 _N_POINTS = 1001  # at which each pair of distributions is compared
 _QUARTILES = 0.25, 0.5, 0.75  # a gap in distributions is noisiest about the middle
+_ROUNDING = 1e-12  # of a mean, so that equal values never differ by more than chance
 
 
 class _Moments(NamedTuple):
@@ -113,13 +114,14 @@ class NumberIntervals:
 
 def _radii(moments: _Moments, miss: float) -> np.ndarray:
     """How far each group's true mean may lie below its own, and above. One node gives no bound."""
-    _, sizes, variances, skews, _ = moments
-    freedom = np.where(sizes > 1, sizes - 1, np.nan)
+    means, sizes, variances, skews, _ = moments
+    is_several = sizes > 2 - _ROUNDING
+    freedom = np.where(is_several, sizes - 1, np.nan)
     student = stdtrit(freedom, 1 - miss / 2)
     # A sample of skewed values mostly lacks the long tail, so that side is widened (Johnson 1978).
     lean = skews * (2 * student**2 + 1) / (6 * np.sqrt(freedom))
     radii = (student + np.maximum([-lean, lean], 0)) * np.sqrt(variances / freedom)
-    return np.where(sizes == 1, np.inf, radii)
+    return np.where(is_several | (sizes == 0), radii + _ROUNDING * np.abs(means), np.inf)
 
 
 def _largest_ends(lows: np.ndarray, highs: np.ndarray) -> tuple[float, float]:
