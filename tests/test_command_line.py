@@ -23,7 +23,7 @@ from skfairgraph import (
     load_model,
     save_model,
 )
-from skfairgraph._cli import fit, main
+from skfairgraph._cli import fit, fitting, main
 from skfairgraph.datasets import make_biased_graph, read_graph
 from skfairgraph.metrics import Audit, audit
 
@@ -205,7 +205,7 @@ def test_a_failure_while_writing_keeps_the_earlier_run(folder, monkeypatch):
         raise OSError("No space left on device")
 
     before = contents()
-    monkeypatch.setattr(fit, "render_report", disk_full)
+    monkeypatch.setattr(fitting, "render_report", disk_full)
     with pytest.raises(SystemExit, match="No space left"):
         main(
             words(
