@@ -65,8 +65,8 @@ def test_a_folder_in_the_place_of_a_file_is_kept(tmp_path):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
 def test_a_run_that_is_killed_while_writing(tmp_path, name):
     script = (
-        "import os, signal, sys; from skfairgraph._cli import fit, main\n"
-        f"fit.render_report = lambda *_: os.kill(os.getpid(), signal.{name})\n"
+        "import os, signal, sys; from skfairgraph._cli import fitting, main\n"
+        f"fitting.render_report = lambda *_: os.kill(os.getpid(), signal.{name})\n"
         "main(sys.argv[1:])"
     )
     options = [
