@@ -12,8 +12,10 @@ from ._compose.neighbour_labels import NeighbourLabels as NeighbourLabels
 from ._compose.node_features import NodeFeatures as NodeFeatures
 from ._compose.on_features import OnFeatures as OnFeatures
 from ._graph import Graph as Graph
+from ._graph.pairs import NodePairs as NodePairs
 from ._io.model_file import load_model as load_model
 from ._io.model_file import save_model as save_model
+from ._links.classifier import FairLinkClassifier as FairLinkClassifier
 from ._methods.adversarial_gnn import AdversarialGNNClassifier as AdversarialGNNClassifier
 from ._methods.edits.transformer import EDITSTransformer as EDITSTransformer
 from ._methods.fair_gnn import FairGNNClassifier as FairGNNClassifier

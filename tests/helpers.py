@@ -47,7 +47,8 @@ def all_estimators():
     estimators = []
     for name in skfairgraph.__all__:
         kind = getattr(skfairgraph, name)
-        if isinstance(kind, type) and issubclass(kind, BaseEstimator):
+        takes_nodes = name != "FairLinkClassifier"  # test_links.py holds that one to its contract
+        if isinstance(kind, type) and issubclass(kind, BaseEstimator) and takes_nodes:
             estimator = kind(**_REQUIRED.get(name, {}))
             known = estimator.get_params(deep=False)
             estimators.append(estimator.set_params(**{k: _QUICK[k] for k in _QUICK if k in known}))

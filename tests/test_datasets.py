@@ -59,6 +59,15 @@ def test_facebook100(school, counts, benchmark_graph):
     assert sorted([*data.train, *data.val, *data.test]) == list(range(len(G)))
 
 
+@pytest.mark.parametrize(
+    ("name", "counts"), [("cora", (2708, 1433, 5278, 7)), ("citeseer", (3312, 3703, 4536, 6))]
+)
+def test_citations(name, counts, benchmark_graph):
+    data = benchmark_graph(name)
+    assert (*data.graph.shape, data.graph.A.nnz // 2, len(set(data.graph.s))) == counts
+    assert_array_equal(data.graph.s, data.target)
+
+
 def test_pokec_on_a_made_up_file(tmp_path, monkeypatch):
     heading = "user_id,public,completion_percentage,gender,region,AGE,I_am_working_in_field,a\n"
     rows = [f"{100 - n},1,50,{n % 2},{n // 12},{20 + n},{n % 6 - 1},0\n" for n in range(24)]

@@ -48,6 +48,7 @@ def test_every_public_name_has_an_example_and_is_in_the_reference(name):
         ("beyond", "tuned"),
         ("bounds", "accuracy"),
         ("newer", "newer"),
+        ("links", "links-frontier"),
         ("regression", "regression"),
         ("leakage", "leakage-settings"),
     ],

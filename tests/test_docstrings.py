@@ -21,7 +21,7 @@ EXAMPLES = [
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_docstring(example, benchmark_graph):
-    if loader := re.search(r"\.fetch_(german|bail|credit|nba|income|facebook100)$", example.name):
+    if loader := re.search(r"\.fetch_(?!pokec)(\w+)$", example.name):
         benchmark_graph(loader[1])
     if re.match(r"skfairgraph\.(nn|_tasks)\.", example.name):
         example.globs["trainer"] = make_trainer(*make_biased_graph(200, random_state=0))

@@ -86,6 +86,13 @@ def test_every_estimator_of_every_format_predicts_as_it_did(version, file):
     assert {name for name in modules_named(file) if "skfairgraph" in name} == {"skfairgraph"}
 
 
+def test_a_saved_link_model_predicts_as_it_did(file):
+    model = load_model(SAVED / "links-6.skops").model
+    save_model(file, model)
+    for each in (model, load_model(file).model):
+        assert_allclose(MAKER["link_scores"](each)[1], np.loadtxt(SAVED / "links-6.txt"), atol=1e-5)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_earlier_bounded_model_claims_no_proof_and_can_be_fitted_again():
     data = MAKER["read_data"]()

@@ -12,6 +12,7 @@ SUITES = {
     "graphair": "graphair_epochs",
     **dict.fromkeys(["reading", "reading_at_scale", "commands"], "tables"),
     "review": "review",
+    "links": "link_prediction",
     **dict.fromkeys(["scale", "newer"], "scale_up"),
     **dict.fromkeys(["estimators", "functions", "generators"], "everything"),
 }

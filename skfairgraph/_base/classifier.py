@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._compose.recoding import refuse_harmful_recoding
-from .._graph import as_graph, is_plain
+from .._graph import is_plain
 from .._graph.categories import read_weights
+from .._graph.pairs import NodePairs, as_cases
 from ..exceptions import ConstantPredictionWarning
 from ..metrics._outcomes import all_classes, read_node_labels
 from .estimator import GraphEstimator
@@ -58,8 +59,8 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled nodes. X is a graph, as for :meth:`predict`."""
-        graph = as_graph(X)
-        predicted = self.predict(X if is_plain(X) else graph)
+        graph = as_cases(X)
+        predicted = self.predict(X if is_plain(X) or isinstance(X, NodePairs) else graph)
         labels, weights = read_node_labels(y, graph), read_weights(sample_weight, len(graph))
         if not weights[labels.known].any():
             raise ValueError("y has no labels to score against: all of its values are missing.")

@@ -80,15 +80,20 @@ def _add_trust(command: Any) -> None:
     )
 
 
-def _add_roles(command: Any, *, required: bool) -> None:
+def _add_roles(command: Any, *, required: bool, has_label: bool = True) -> None:
     add = command.add_argument_group("columns").add_argument
     several = {"metavar": "COLUMN", "action": "append", "default": []}
-    add("--label", metavar="COLUMN", required=required, help="what to predict")
-    add(
-        "--task",
-        choices=["classification", "regression"],
-        help="whether the label is a class or a number, where its values leave doubt",
-    )
+    if has_label:
+        add("--label", metavar="COLUMN", required=required, help="what to predict")
+        add(
+            "--task",
+            choices=["classification", "regression"],
+            help="whether the label is a class or a number, where its values leave doubt",
+        )
+        add("--positive", metavar="LABEL", help="the outcome that the gaps are about")
+        add("--unlabelled", metavar="LABEL", help="a label that means unlabelled, such as -1")
+    else:
+        command.set_defaults(label=None, task=None, unlabelled=None)
     add(
         "--sensitive",
         **several,
@@ -96,8 +101,6 @@ def _add_roles(command: Any, *, required: bool) -> None:
         help="the groups; age:40 cuts a number; repeat it for intersections",
     )
     add("--id", metavar="COLUMN", help="what the edges refer to; by default, row numbers from 0")
-    add("--positive", metavar="LABEL", help="the outcome that the gaps are about")
-    add("--unlabelled", metavar="LABEL", help="a label that means unlabelled, such as -1")
     add("--categorical", **several, help="read numbers as levels; may be repeated")
     if required:
         add("--drop", **several, help="leave a column out; may be repeated")
@@ -123,14 +126,44 @@ def _add_roles(command: Any, *, required: bool) -> None:
         )
 
 
-def _add_goal(command: Any) -> None:
-    add = command.add_argument_group("what to aim for").add_argument
+def _add_bound(add: Any) -> None:
     add("--max-gap", type=fraction, help="the bound on each gap (default 0.02)")
     add(
         "--constraint",
         choices=["both", "delta_sp", "delta_eo", "delta_odds"],
         help="the gaps to bound: in selection, in opportunity, or in error rates (default both)",
     )
+
+
+def _add_lists(command: Any) -> None:
+    add = command.add_argument_group("the lists").add_argument
+    add("-k", "--k", type=count, default=10, help="recommendations for each person (default 10)")
+    add(
+        "--shares",
+        nargs="+",
+        metavar="GROUP=SHARE",
+        help="the mix of each list, as in within=0.7 between=0.3; or 'edges' for that of the links",
+    )
+    add(
+        "--level",
+        choices=["mixed", "subgroup"],
+        default="mixed",
+        help="a pair's group is within or between (the default), or such as 'a with b'",
+    )
+    add = command.add_argument_group("which pairs are taken for links").add_argument
+    _add_bound(add)
+    add("--drop-bias", type=fraction, help="train with FairDrop at this δ, from 0 to 0.5")
+    add(
+        "--non-edges",
+        choices=["uniform", "matched"],
+        default="uniform",
+        help="draw the pairs without a link uniformly (the default), or with the links' groups",
+    )
+
+
+def _add_goal(command: Any) -> None:
+    add = command.add_argument_group("what to aim for").add_argument
+    _add_bound(add)
     add("--min-ratio", type=fraction, help="the least ratio of selection rates, such as 0.8")
     add("--selection-rate", type=fraction, help="the share of the rows to select, such as 0.7")
     add(
@@ -185,7 +218,7 @@ def make_parser() -> argparse.ArgumentParser:
         if output:
             each.add_argument("--out", metavar=output, required=required, help="where to write")
             each.add_argument("--overwrite", action="store_true", help="replace an earlier result")
-        if name in ("fit", "compare", "demo"):
+        if name in ("fit", "recommend", "compare", "demo"):
             each.add_argument("--seed", type=int, default=0, help="fixes the result (default 0)")
         return each
 
@@ -229,6 +262,13 @@ def make_parser() -> argparse.ArgumentParser:
         "--column", default="prediction", help="the predictions' column, in that file or in NODES"
     )
     audit.add_argument("--scores", metavar="COLUMN", help="their scores' column, beside it")
+
+    recommend = command(
+        "recommend", "recommend new links for everyone", output="CSV", required=True
+    )
+    _add_files(recommend)
+    _add_roles(recommend, required=True, has_label=False)
+    _add_lists(recommend)
 
     compare = command("compare", "cross-validate several methods", output="CSV")
     _add_files(compare)

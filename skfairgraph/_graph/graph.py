@@ -358,7 +358,11 @@ def is_plain(G: Any) -> bool:
     """Whether G is a bare table of features, and no graph in any form."""
     if isinstance(G, tuple | list) and len(G) in (2, 3):
         return np.ndim(from_foreign(G[0])) != 2
-    return not isinstance(G, Graph) and not convert.is_pyg(G)
+    return not (isinstance(G, Graph) or convert.is_pyg(G) or _holds_pairs(G))
+
+
+def _holds_pairs(G: Any) -> bool:
+    return getattr(type(G), "holds_pairs", False)
 
 
 def as_graph(G: Any) -> Graph:
@@ -367,9 +371,9 @@ def as_graph(G: Any) -> Graph:
         return G
     if convert.is_pyg(G):
         return Graph.from_pyg(G)
-    if getattr(G, "holds_pairs", False):
+    if _holds_pairs(G):
         raise TypeError(
-            "This takes nodes, and was given NodePairs. FairLinkClassifier takes pairs. To "
-            "transform their features, transform the Graph first, and make the pairs from that."
+            "This takes nodes, and was given NodePairs. FairLinkClassifier takes pairs to fit, "
+            "predict and rank. For anything else, pass their graph, P.graph."
         )
     return Graph(G) if is_plain(G) else Graph(*G)

@@ -76,9 +76,10 @@ class FairLinkClassifier(BoundedClassifier):
         As for :class:`FairGNNClassifierCV`, about new pairs that are sampled as those of the fit.
     level_ : str
         The ``level`` of the fitted pairs, whose groups the bound is about.
-    groups_, shifts_ : ndarray
-        The groups of pairs, and what the rule adds to the logits of each. The last shift is for a
-        pair whose group is none of them, or unknown.
+    groups_, thresholds_ : ndarray
+        The groups of pairs, and the calibrated probability above which each is taken for a link.
+    default_threshold_ : float
+        That of a pair whose group is unknown, or none of them.
 
     Examples
     --------
@@ -249,7 +250,8 @@ class FairLinkClassifier(BoundedClassifier):
         rule, plain, choice = self._choose(task, held_out, *arrays, is_calibrated=True)
         cuts = rule.shifts @ [1, -1]
         cuts = rules @ cuts if np.ptp(cuts) else np.full(len(rules), cuts[0])
-        self.shifts_ = -logit(ladder.thresholds(cuts).clip(FLOOR, 1 - FLOOR))
+        thresholds = ladder.thresholds(cuts).clip(FLOOR, 1 - FLOOR)
+        self.thresholds_, self.default_threshold_ = thresholds[:-1], float(thresholds[-1])
         return plain, choice
 
     def _note_verdict(self, task: Classification, held_out: HeldOut, choice: Choice | None) -> None:
@@ -257,12 +259,17 @@ class FairLinkClassifier(BoundedClassifier):
         self.gaps_in_sample_ = False  # unlike a graph's other nodes, other pairs set no rule
 
     def _decide(self, predictions: list[np.ndarray], graph: Graph) -> np.ndarray:
-        shifts = self.shifts_[graph.data.groups_of(graph.nodes)]
-        return (predictions[0][:, 0] + shifts > 0).astype(np.intp)
+        cuts = self._cuts[graph.data.groups_of(graph.nodes)]
+        return (predictions[0][:, 0] > cuts).astype(np.intp)
 
     @property
-    def _shifts_by_group(self) -> bool:
-        return bool(np.ptp(self.shifts_))
+    def _cuts(self) -> np.ndarray:
+        """The thresholds as logits, with the default one last."""
+        return logit(np.append(self.thresholds_, self.default_threshold_))
+
+    @property
+    def _decides_by_group(self) -> bool:
+        return bool(np.ptp(self._cuts))
 
     @property
     def description_(self) -> str:
@@ -272,7 +279,7 @@ class FairLinkClassifier(BoundedClassifier):
         ]
         if self.drop_bias is not None:
             parts.append("It was trained on a sample of the links, drawn by FairDrop.")
-        if self._shifts_by_group:
+        if self._decides_by_group:
             parts.append(
                 "It decides by the pair's group: each has a threshold of its own, so the bound "
                 "covers only pairs in which both people's groups are known."
@@ -291,11 +298,11 @@ class FairLinkClassifier(BoundedClassifier):
         """After the rule, so that a pair is predicted to be a link above zero."""
         logits, (slope, intercept) = self._logits_by_fold(scene, ends), self.calibration_
         logits = logits.mean(axis=0) if self.fold_ == NO_FOLD else logits[self.fold_]
-        return slope * logits + intercept + self.shifts_[self._codes(data, ends)]
+        return _after_rule(slope * logits + intercept, self._cuts[self._codes(data, ends)])
 
     def _codes(self, data: GraphData, ends: np.ndarray) -> np.ndarray:
         """The position of each pair's group in ``groups_``, or -1."""
-        if not self._shifts_by_group:
+        if not self._decides_by_group:
             return np.full(len(ends), UNKNOWN)
         groups = _pair_groups(data, self.level_, "This model's rule").of(ends)
         return np.append(pd.Index(self.groups_).get_indexer(groups.names), UNKNOWN)[groups.codes]
@@ -304,7 +311,7 @@ class FairLinkClassifier(BoundedClassifier):
         share = np.mean(self._codes(data, ends) == UNKNOWN) if len(ends) else 0
         # A few pairs may all be unknown by chance.
         if (
-            self._shifts_by_group
+            self._decides_by_group
             and share > self.unknown_share_ + _MORE_UNKNOWN + len(ends) ** -0.5
         ):
             warnings.warn(
@@ -326,7 +333,8 @@ class FairLinkClassifier(BoundedClassifier):
     def predict_proba(self, G: NodePairs) -> np.ndarray:
         """The probabilities of no link and of a link, after the rule.
 
-        Without a bound they are calibrated, for pairs that are sampled as those of the fit were.
+        Those near a group's threshold are moved so that it lies at a half. Without a bound they are
+        calibrated, for pairs that are sampled as those of the fit were.
 
         Parameters
         ----------
@@ -399,7 +407,7 @@ class FairLinkClassifier(BoundedClassifier):
         if shares is not None:
             groups = _pair_groups(data, level or self.level_, "Recommending by shares")
             targets = shares_by_code(shares, groups, edges)
-        elif self._shifts_by_group:  # the rule may lift pairs that few candidates would be
+        elif self._decides_by_group:  # the rule may lift pairs that few candidates would be
             groups = _pair_groups(data, "mixed", "This model's rule")
         scene, nodes = self._scene(data, edges), pd.unique(graph.nodes)
         pairs, logits = best_pairs(
@@ -425,6 +433,20 @@ def _pair_groups(data: GraphData, level: str, user: str) -> PairGroups:
     if data.groups is None:
         raise ValueError(f"{user} goes by the groups, and the graph has none. Pass Graph(X, A, s).")
     return PairGroups(data.groups, level)
+
+
+def _after_rule(logits: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """The logits once a constant is added to the odds, so that each threshold's become even.
+
+    That moves the doubtful pairs, and hardly the sure ones. Shifting the logits would decide the
+    same, but would lift all of one group's candidates above all of another's.
+    """
+    sides = np.where(logits > cuts, 1, -1)  # below a threshold, the odds against are meant
+    excess = -np.expm1(
+        -np.abs(logits - cuts)
+    )  # over the threshold's odds, as a share of the pair's
+    with np.errstate(divide="ignore"):
+        return sides * np.logaddexp(0, sides * logits + np.log(excess))
 
 
 def _fit_calibration(logits: np.ndarray, held_out: HeldOut) -> np.ndarray:

@@ -26,11 +26,12 @@ class TrainingPairs(NamedTuple):
     ) -> tuple[Examples, Examples]:
         """Of the pairs at ``train.rows``, and of candidates, where only some edges are kept.
 
-        A dropped edge passes no message, and is no example.
+        A dropped edge passes no message, and is no example. It still counts in degrees and paths,
+        which would else be far smaller in training than afterwards.
         """
         scene, edge_keys, own_keys = self.scene, pair_keys(self.scene.edges), pair_keys(self.ends)
         if not is_kept.all():
-            scene = Scene(scene.codes, scene.edges[is_kept])
+            scene = Scene(scene.codes, scene.edges, is_kept)
             train = train[places_among(edge_keys[~is_kept], own_keys)[train.rows] < 0]
         if len(np.unique(train.labels)) < 2:
             raise ValueError("drop_bias leaves no link to learn from. Lower it, or pass None.")

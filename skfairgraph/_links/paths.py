@@ -27,7 +27,9 @@ def path_columns(A: Any, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     first, second = ends.T
     is_turned = degrees[second] > np.maximum(degrees[first], HUB_DEGREE)
     first, second = np.where(is_turned, second, first), np.where(is_turned, first, second)
-    counts = _count_paths(A.indptr, A.indices, first, second, np.argsort(first, kind="stable"))
+    weights = np.where(degrees > HUB_DEGREE, 0, _UNIT / np.sqrt(degrees.clip(1))).astype(np.int64)
+    by_node, order = (weights, 1 / np.log(degrees.clip(2))), np.argsort(first, kind="stable")
+    counts = _count_paths(A.indptr, A.indices, *by_node, first, second, order)
     is_edge, common, adamic_adar, allocation, n_paths, paths = counts.T
     own = degrees[first] - is_edge, degrees[second] - is_edge
     fewer, more = np.minimum(*own), np.maximum(*own)
@@ -45,19 +47,20 @@ def path_columns(A: Any, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _count_paths(
     indptr: np.ndarray,
     indices: np.ndarray,
+    weights: np.ndarray,
+    rarities: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
     order: np.ndarray,
 ) -> np.ndarray:
-    degrees = np.diff(indptr)
-    weights = np.where(degrees > HUB_DEGREE, 0, _UNIT / np.sqrt(np.maximum(degrees, 1)))
-    weights, rarities = weights.astype(np.int64), 1 / np.log(np.maximum(degrees, 2))
+    """A common neighbour counts by its rarity, and a path by its two inner nodes' weights."""
     # Of the current first end u: its neighbours, and the number and weight of its paths u - a - b.
-    is_neighbour = np.zeros(len(degrees), np.bool_)
-    reached = np.zeros((len(degrees), 2), np.int64)
+    is_neighbour = np.zeros(len(weights), np.bool_)
+    reached = np.zeros((len(weights), 2), np.int64)
     counts, u = np.zeros((len(order), 6), np.float32), -1
     for pair in order:
         if first[pair] != u:
+            # The last first end's paths are taken away, and the new one's added.
             for node, sign in ((u, -1), (first[pair], 1)):
                 if node < 0:
                     continue
@@ -75,7 +78,7 @@ def _count_paths(
             if is_neighbour[b]:
                 common += 1
                 adamic_adar += rarities[b]
-                allocation += 1 / degrees[b]
+                allocation += 1 / (indptr[b + 1] - indptr[b])
             if b != u and weights[b]:
                 n_paths += reached[b, 0] - (own > 0)
                 paths += (reached[b, 1] - own) * weights[b]

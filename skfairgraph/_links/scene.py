@@ -1,6 +1,7 @@
 """What a link model sees of a graph, and the row of numbers that it makes of a pair."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,16 +22,17 @@ class Scene:
     most from which a pair's own edge can be taken out again exactly, so no edge sees itself.
     """
 
-    def __init__(self, codes: np.ndarray, edges: np.ndarray) -> None:
-        n_nodes, self.codes, self.edges = len(codes), codes, edges
-        ends = tuple(edges.T.astype(sparse.get_index_dtype(maxval=max(n_nodes, 2 * len(edges)))))
-        upper = sparse.csr_array((np.ones(len(edges), np.float32), ends), (n_nodes, n_nodes))
-        self.A = upper + upper.T
-        self.A.sort_indices()
+    def __init__(
+        self, codes: np.ndarray, edges: np.ndarray, is_kept: np.ndarray | None = None
+    ) -> None:
+        """Only the edges of ``is_kept`` pass messages, and the others must not be scored."""
+        self.codes, self.edges, self.A = codes, edges, _symmetric(edges, len(codes))
         self.degrees = np.diff(self.A.indptr)
-        divisors = np.maximum(self.degrees, 1)[:, None].astype(np.float32)
-        near = self.A @ codes / divisors
-        self.hops = np.stack([codes, near, self.A @ near / divisors], axis=1)
+        passing = self.A if is_kept is None else _symmetric(edges[is_kept], len(codes))
+        self.n_messages = np.diff(passing.indptr)
+        divisors = np.maximum(self.n_messages, 1)[:, None].astype(np.float32)
+        near = passing @ codes / divisors
+        self.hops = np.stack([codes, near, passing @ near / divisors], axis=1)
 
     @property
     def n_columns(self) -> int:
@@ -53,8 +55,16 @@ class Scene:
                 pairs = ends[block[part]]
                 table = np.empty((len(pairs), self.n_columns), np.float32)
                 table[:, :N_PATH_COLUMNS] = paths[part]
-                _compare_ends(self.hops, self.degrees, pairs, is_edge[part], table)
+                _compare_ends(self.hops, self.n_messages, pairs, is_edge[part], table)
                 yield block[part], table
+
+
+def _symmetric(edges: np.ndarray, n_nodes: int) -> Any:
+    ends = tuple(edges.T.astype(sparse.get_index_dtype(maxval=max(n_nodes, 2 * len(edges)))))
+    upper = sparse.csr_array((np.ones(len(edges), np.float32), ends), (n_nodes, n_nodes))
+    A = upper + upper.T
+    A.sort_indices()
+    return A
 
 
 @compiled(fastmath=True)

@@ -40,11 +40,14 @@ def visible_edges(P: NodePairs, training: Training) -> np.ndarray:
     edges = all_edges(P.graph.data)
     edge_keys, (trained, others) = pair_keys(edges), split_keys(P, training)
     is_hidden = places_among(others, edge_keys) >= 0
-    if not len(trained) and is_hidden.all():
-        # A new sample, as of another graph, has every edge. Its view stands for the held-out part.
+    if len(trained):
+        return edges[~is_hidden]
+    # A new sample, as of another graph, has every edge among its nodes, and would leave none. Its
+    # view stands for the held-out part or, failing that, each pair alone: no edge sees itself.
+    is_among = np.isin(edges, P.graph.nodes).all(axis=1)
+    if is_hidden[is_among].all():
         is_hidden = places_among(_keys_of(P), edge_keys) >= 0
-        is_hidden &= not is_hidden.all()  # or each pair alone does, since no edge sees itself
-    return edges[~is_hidden]
+    return edges if is_hidden[is_among].all() else edges[~is_hidden]
 
 
 def _keys_of(P: NodePairs) -> np.ndarray:

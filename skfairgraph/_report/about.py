@@ -29,7 +29,12 @@ def facts(subject: Subject | None, data: Sequence[str]) -> list[tuple[str, str]]
     rows = [("Model", _describe(model) if subject else "Not recorded: the audit was stored.")]
     for heading, _, text in (line.partition(": ") for line in data):
         rows.append((_HEADINGS.get(heading, heading), text))
-    if graph is not None and not data:
+    if subject and (pairs := subject.pairs):
+        people = f"{pairs.graph.data.n_nodes:,} people"
+        rows.append(
+            ("Data", f"{len(pairs):,} pairs of {people}. Each row of this report is a pair.")
+        )
+    elif graph is not None and not data:
         n_links = graph.data.links.n_edges
         columns = f", {graph.shape[1]:,} columns" * (model is not None)
         rows.append(("Data", f"{graph.data.n_nodes:,} people{columns} and {n_links:,} links"))

@@ -31,7 +31,7 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     """Each column's part in the difference between the two groups' mean scores."""
     model, graph, outcomes = subject.estimator, subject.graph, subject.outcomes
     has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    if graph is None or not (has_scores and takes_graphs(model)):
+    if graph is None or subject.pairs or not (has_scores and takes_graphs(model)):
         return None
     # This loads torch, which a report on bare predictions should not wait for.
     from ..inspection._explain import REST, RULE, explain_contrast
@@ -66,7 +66,7 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
 def carriers(subject: Subject, encoder: ColumnEncoder | None) -> dict[str, Any] | None:
     """The columns most related to the audited groups, and how much the links stay within them."""
     graph, audited = subject.graph, subject.outcomes.groups
-    if graph is None:
+    if graph is None or subject.pairs:
         return None
     codes = np.full(graph.data.n_nodes, UNKNOWN)
     codes[graph.nodes] = audited.codes
@@ -91,6 +91,8 @@ def check_unchanged(subject: Subject) -> None:
     model, graph, outcomes = subject.estimator, subject.graph, subject.outcomes
     if graph is not None and model is not None and takes_graphs(model):
         nodes = private_generator().permutation(len(graph))[: 2 * _NODES_A_GROUP]
-        is_same = model.predict(graph[nodes]) == outcomes.classes[outcomes.predicted[nodes]]
+        pairs = subject.pairs  # fewer of these might hide fewer edges
+        predicted = model.predict(pairs)[nodes] if pairs else model.predict(graph[nodes])
+        is_same = predicted == outcomes.classes[outcomes.predicted[nodes]]
         if is_same.mean() < 0.995:  # rounding may turn a decision that is on its threshold
             raise ValueError("The model has changed since it was audited. Audit it again.")

@@ -2,6 +2,7 @@
 
 from ._audit import Audit, audit
 from ._bias import attribute_bias, structural_bias
+from ._exposure import ndkl
 from ._gaps import delta_eo, delta_ks, delta_mean, delta_odds, delta_sp, selection_ratio
 from ._homophily import edge_homophily, node_homophily
 from ._leakage import leakage
@@ -35,6 +36,7 @@ __all__ = [
     "fairness_scores",
     "instability",
     "leakage",
+    "ndkl",
     "neg_delta_eo_scorer",
     "neg_delta_ks_scorer",
     "neg_delta_mean_scorer",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._graph import as_graph
+from .._graph.pairs import as_cases
 from ._audit_base import AuditBase, Subject, check_confidence
 from ._by_score import ClassScores, by_cutoff, calibration, for_each_class, read_scores
 from ._chance import chance_gaps
@@ -99,7 +100,7 @@ class Audit(AuditBase):
             As for :func:`delta_eo`.
         y_score : array-like of shape (n_nodes,) or (n_nodes, n_classes), default=None
             The positive class's scores, or a column for each class, by name or in sorted order.
-        graph : Graph, default=None
+        graph : Graph or NodePairs, default=None
             The view of these nodes, so that the intervals can allow for their links.
         sample_weight, groups, confidence
             As for :func:`audit`.
@@ -156,8 +157,9 @@ def audit(
     estimator : classifier or regressor
         Any fitted model with ``predict``. Its ``predict_proba`` or ``decision_function`` gives the
         scores.
-    G : Graph or (X, A, s) tuple
-        Nodes that the model was not trained on. Their groups are the observed ones.
+    G : Graph, (X, A, s) tuple or NodePairs
+        Nodes that the model was not trained on. Their groups are the observed ones. Of pairs, the
+        intervals allow for those that share a node.
     y : array-like of shape (n_nodes,)
         Their labels. Unlabelled nodes count for parity alone.
     pos_label : label, default=None
@@ -198,7 +200,7 @@ def audit(
     columns = np.asarray(getattr(estimator, "classes_", np.sort(outcomes.classes)))
     if raw is not None and raw.shape[1:] == columns.shape and np.isfinite(raw).all():
         scores = read_scores(raw, outcomes, columns)
-    subject = Subject(estimator, as_graph(G).observed, outcomes, getattr(y, "name", None))
+    subject = Subject(estimator, as_cases(G).observed, outcomes, getattr(y, "name", None))
     return _audit(subject, scores, groups, confidence)
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._compose.wrapped import estimators_within, reads_links
-from .._graph import Graph, as_graph, is_plain
+from .._graph import Graph, is_plain
 from .._graph.categories import Categories, check_length
+from .._graph.pairs import NodePairs, PairData, as_cases
 from .._utils.files import replacing
 from .._utils.params import check_values, real
 from .._utils.text import printable
@@ -38,13 +39,20 @@ class Subject(NamedTuple):
         if graph is not None:
             if is_plain(graph):
                 raise ValueError("graph must be a Graph. For an adjacency A, pass Graph(X, A).")
-            graph = as_graph(graph).observed
+            graph = as_cases(graph).observed
             check_length("graph", len(graph), "y_pred", len(outcomes.true))
         return cls(None, graph, outcomes, getattr(y_true, "name", None))
 
     @property
+    def pairs(self) -> NodePairs | None:
+        """The pairs that the graph's nodes stand for, where pairs were audited."""
+        if self.graph is None or not isinstance(self.graph.data, PairData):
+            return None
+        return self.graph.data.pairs[self.graph.nodes]
+
+    @property
     def has_links(self) -> bool:
-        return self.graph is not None and bool(self.graph.data.A.nnz)
+        return self.graph is not None and bool(self.graph.data.A.nnz or self.pairs)
 
     def ties(self, clusters: Any) -> tuple[Ties, np.ndarray]:
         """What ties the graph's nodes together, and which of them were audited."""

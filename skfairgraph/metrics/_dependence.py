@@ -9,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 from .._graph.categories import UNKNOWN
 from .._graph.operators import operator_rows
 from ._confusion import counted_in
+from ._shared_ends import SharedEndVariance
 from ._ties import Ties
 from ._variances import ClusterVariance, Reach, Sample, WalkVariance
 
@@ -133,6 +134,8 @@ class Dependence:
         ]
         if ties.clusters is not None:
             variances.append(ClusterVariance(sample, ties.clusters[rows]))
+        if ties.ends is not None:
+            variances.append(SharedEndVariance(sample, ties.ends[rows]))
         # A node may be there twice, and weights may be larger where a decision is unusual.
         if self.weights is not None or np.bincount(rows).max() > 1:
             variances.append(ClusterVariance(sample, rows))

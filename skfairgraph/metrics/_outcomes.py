@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 
 from .._compose.wrapped import estimators_within, steps_of_fitted
-from .._graph import Graph, as_graph
+from .._graph import Graph
 from .._graph.arrays import check_same_order, plain_value
 from .._graph.categories import Categories, check_length, read_groups, read_labels, read_weights
+from .._graph.pairs import as_cases
 from ..exceptions import UndefinedRateWarning
 from ._confusion import GAP_RATES, RATIO, Confusion
 
@@ -161,7 +162,7 @@ def refuse_regressor(estimator: Any) -> None:
 
 def _read_truth(G: Any, y: Any) -> tuple[Categories, Categories]:
     """The labels and the groups."""
-    graph = as_graph(G)
+    graph = as_cases(G)
     groups, true = groups_to_compare(graph), read_node_labels(y, graph)
     if not true.known.any():
         raise ValueError("y has no labels to score against: all of its values are missing.")

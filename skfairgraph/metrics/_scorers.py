@@ -16,8 +16,8 @@ def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:
     ----------
     estimator : classifier or regressor
         A fitted model. The positive class is its ``pos_label``, or else ``classes_[1]``.
-    G : Graph or (X, A, s) tuple
-        The nodes to score. Their groups are the observed ones.
+    G : Graph, (X, A, s) tuple or NodePairs
+        The nodes or pairs to score. Their groups are the observed ones.
     y : array-like of shape (n_nodes,)
         Their labels.
 

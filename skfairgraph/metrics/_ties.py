@@ -9,6 +9,7 @@ from .._graph.categories import UNKNOWN, check_length, read_categories
 from .._graph.data import GraphData, Links
 from .._graph.link_origin import links_follow_columns
 from .._graph.operators import operator_rows
+from .._graph.pairs import PairData
 from .._graph.triangles import Closure, measure_closure
 
 _OF_AVERAGING = 2.0  # two layers over nearest neighbours came to this in simulations, hubs aside
@@ -24,12 +25,15 @@ class Ties(NamedTuple):
     # that they really add is what a model averages over them, and this is the most that can be.
     most_effect: float = np.inf
     clusters: np.ndarray | None = None  # each node's, as the user stated them
+    ends: np.ndarray | None = None  # where the nodes stand for pairs, the two ends of each
 
     @classmethod
     def of(
         cls, data: GraphData, clusters: np.ndarray | None = None, *, are_read: bool = True
     ) -> "Ties":
         """``are_read`` says whether the model may read the links."""
+        if isinstance(data, PairData):
+            return cls(clusters=clusters, ends=data.pairs.ends)
         ties = data.cache.get("ties", lambda: _find_ties(data)) if data.links.A.nnz else cls()
         is_harmless = not are_read and ties.most_effect < np.inf
         return (cls() if is_harmless else ties)._replace(clusters=clusters)

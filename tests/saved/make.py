@@ -92,6 +92,23 @@ def save_regressor(name):
     np.savetxt(HERE / f"{name}.txt", model.predict(data.rows), "%.7f")
 
 
+def link_scores(model=None):
+    """A link model, by default a new one, and its scores for every fourth of some pairs."""
+    G = read_data().graph.whole
+    P = sfg.NodePairs(G, np.column_stack(np.triu_indices(len(G), 1)))
+    is_held, y = np.arange(len(P)) % 4 == 0, G.A[*P.pairs.T] > 0
+    if model is None:
+        model = sfg.FairLinkClassifier(selection_rate=0.3, n_updates=40, random_state=0)
+        model.fit(P[~is_held], y[~is_held])
+    return model, model.predict_proba(P[is_held])[::5, 1]
+
+
+def save_link_model(name):
+    model, scores = link_scores()
+    sfg.save_model(HERE / f"{name}.skops", model)
+    np.savetxt(HERE / f"{name}.txt", scores, "%.7f")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     data, models, name = read_data(), make_models(), f"every-estimator-{sys.argv[1]}"
@@ -104,3 +121,4 @@ if __name__ == "__main__":
     sfg.save_model(HERE / f"{name}.skops", models, data.encoder)
     np.savetxt(HERE / f"{name}.txt", probabilities(models), "%.7f")
     save_regressor(f"regressor-{sys.argv[1]}")
+    save_link_model(f"links-{sys.argv[1]}")
