@@ -1,5 +1,6 @@
 import json
 import pickle
+from copy import deepcopy
 from functools import cache
 
 import networkx as nx
@@ -205,6 +206,13 @@ def test_the_bound_holds_on_fresh_graphs():
     assert model.score(P[TEST], y[TEST]) > fitted().score(P[TEST], y[TEST]) - 0.05
 
 
+def test_a_threshold_can_part_pairs_that_are_all_but_certain():
+    sure = deepcopy(fitted())
+    sure.calibration_ *= 100
+    model = sure.with_rule(P[TRAIN], y[TRAIN], max_gap=0.05)
+    assert -fairness_scores(model, P[TRAIN], y[TRAIN])["neg_delta_sp"] < 0.05
+
+
 def test_with_rule_is_a_fit_with_that_bound():
     again = fitted().with_rule(P[TRAIN], y[TRAIN], max_gap=0.1)
     assert_array_equal(scores(again, P[TEST]), scores(fitted(max_gap=0.1), P[TEST]))
@@ -299,6 +307,11 @@ def test_each_list_keeps_the_shares():
     shares = {"a with a": 0.1, "a with b": 0.4, "b with b": 0.5}
     table = fitted().recommend(G[G.s == "a"], k=10, shares=shares, level="subgroup")
     assert np.mean(G.s[table["target"]] == "a") == 0.2
+    table = fitted().recommend(G[G.s == "a"], k=20, shares="edges", level="subgroup")
+    neighbours = G.A[G.s == "a"].indices
+    assert np.mean(G.s[table["target"]] == "a") == pytest.approx(
+        np.mean(G.s[neighbours] == "a"), abs=0.03
+    )
 
 
 def test_a_bound_mixes_the_lists_without_overshooting():

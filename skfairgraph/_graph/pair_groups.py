@@ -14,7 +14,7 @@ class PairGroups:
     """All the groups that pairs can have at a ``level``, given those of a graph's nodes."""
 
     def __init__(self, groups: Categories, level: str) -> None:
-        self.nodes, n_groups = groups, len(groups.names)
+        self.nodes, self.level, n_groups = groups, level, len(groups.names)
         # The code of a pair by the codes of its ends. The last row and column are for UNKNOWN.
         self.by_ends = np.full((n_groups + 1, n_groups + 1), UNKNOWN)
         if level == "mixed":

@@ -38,6 +38,9 @@ from .visible import all_edges, note_training, split_keys, visible_edges
 
 _N_FOLDS = 3
 _MAX_HELD_OUT = 300_000  # these pairs measure a gap to about half a point
+# Logits bend toward this size, so that even the surest pairs' probabilities differ, and a threshold
+# can part them.
+_SUREST = 25.0
 _MORE_UNKNOWN = 0.2  # pairs with this much more of their groups unknown are of another population
 
 
@@ -161,7 +164,7 @@ class FairLinkClassifier(BoundedClassifier):
                 f"y must be 1 for a link and 0 for none. It has {self.classes_.tolist()!r:.80}."
             )
         folds, data, ends = self._make_folds(task, view, None), G.graph.data, _pairs_of(task).ends
-        self.level_, self.training_ = G.level, note_training(G, ends[task.train.rows])
+        self.training_ = note_training(G, ends[task.train.rows])
         with one_thread():
             self.coding_ = fit_coding(data.X, self.seed_)
             training = TrainingPairs(self._scene(data, visible_edges(G, self.training_)), ends)
@@ -171,7 +174,7 @@ class FairLinkClassifier(BoundedClassifier):
         self._set_rule(task, self._note_folds(task, view, None, folds))
         return self
 
-    def with_rule(  # type: ignore[override]
+    def with_rule(
         self, G: NodePairs, y: Any, *, sample_weight: Any = None, **parameters: Any
     ) -> Self:
         """A copy with another bound, rate or cost, and its verdict. No network is trained again.
@@ -228,8 +231,12 @@ class FairLinkClassifier(BoundedClassifier):
         raw = ByFold(np.vstack([logits, logits.mean(axis=0)])[..., None], held_out.folds)
         if not len(self.calibration_):
             self.calibration_ = _fit_calibration(raw.held_out()[:, 0], held_out)
+        return held_out, [raw._replace(values=self._calibrated(raw.values))]
+
+    def _calibrated(self, logits: np.ndarray) -> np.ndarray:
         slope, intercept = self.calibration_
-        return held_out, [raw._replace(values=slope * raw.values + intercept)]
+        logits = slope * logits + intercept
+        return logits / np.hypot(1, logits / _SUREST)
 
     def _fit_rule(
         self, task: Classification, held_out: HeldOut, predictions: list[np.ndarray], fold: int
@@ -296,9 +303,9 @@ class FairLinkClassifier(BoundedClassifier):
 
     def _logits(self, scene: Scene, data: GraphData, ends: np.ndarray) -> np.ndarray:
         """After the rule, so that a pair is predicted to be a link above zero."""
-        logits, (slope, intercept) = self._logits_by_fold(scene, ends), self.calibration_
+        logits = self._logits_by_fold(scene, ends)
         logits = logits.mean(axis=0) if self.fold_ == NO_FOLD else logits[self.fold_]
-        return _after_rule(slope * logits + intercept, self._cuts[self._codes(data, ends)])
+        return _after_rule(self._calibrated(logits), self._cuts[self._codes(data, ends)])
 
     def _codes(self, data: GraphData, ends: np.ndarray) -> np.ndarray:
         """The position of each pair's group in ``groups_``, or -1."""
@@ -308,12 +315,9 @@ class FairLinkClassifier(BoundedClassifier):
         return np.append(pd.Index(self.groups_).get_indexer(groups.names), UNKNOWN)[groups.codes]
 
     def _check_population(self, data: GraphData, ends: np.ndarray) -> None:
-        share = np.mean(self._codes(data, ends) == UNKNOWN) if len(ends) else 0
-        # A few pairs may all be unknown by chance.
-        if (
-            self._decides_by_group
-            and share > self.unknown_share_ + _MORE_UNKNOWN + len(ends) ** -0.5
-        ):
+        share = np.mean(self._codes(data, ends) == UNKNOWN)
+        usual = self.unknown_share_ + len(ends) ** -0.5  # a few may all be unknown by chance
+        if self._decides_by_group and share > usual + _MORE_UNKNOWN:
             warnings.warn(
                 f"{share:.0%} of these pairs have no group that the rule knows, and get the common "
                 "threshold. The bound does not hold for them.",
@@ -388,7 +392,7 @@ class FairLinkClassifier(BoundedClassifier):
             The length of each list. It is shorter only where there are no more nodes.
         shares : dict, pandas.Series or "edges", default=None
             As for :meth:`rank`, within each node's list. Groups that a node's pairs cannot have
-            are passed over.
+            are passed over. By subgroup, ``"edges"`` is the mix of its own group's links.
         level : {"mixed", "subgroup"}, default=None
             That of the groups in ``shares``. By default, that of the fit.
 
@@ -406,7 +410,7 @@ class FairLinkClassifier(BoundedClassifier):
         groups = targets = None
         if shares is not None:
             groups = _pair_groups(data, level or self.level_, "Recommending by shares")
-            targets = shares_by_code(shares, groups, edges)
+            targets = shares_by_code(shares, groups, edges, by_node=True)
         elif self._decides_by_group:  # the rule may lift pairs that few candidates would be
             groups = _pair_groups(data, "mixed", "This model's rule")
         scene, nodes = self._scene(data, edges), pd.unique(graph.nodes)

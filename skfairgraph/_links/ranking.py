@@ -9,13 +9,17 @@ from .._graph.pair_groups import PairGroups
 from ..metrics._exposure import count_earlier, divergence_steps, read_shares
 
 
-def shares_by_code(shares: Any, groups: PairGroups, edges: np.ndarray) -> np.ndarray:
+def shares_by_code(
+    shares: Any, groups: PairGroups, edges: np.ndarray, *, by_node: bool = False
+) -> np.ndarray:
     """A user's ``shares`` for each of the pairs' groups. ``"edges"`` stands for theirs."""
     names = groups.names.tolist()
     if isinstance(shares, str) and shares == "edges":
         sizes = groups.of(edges).sizes
         if not sizes.any():
             raise ValueError("shares='edges' needs an edge between nodes of known group.")
+        if by_node and groups.level == "subgroup":
+            sizes[groups.by_ends.diagonal()[:-1]] *= 2  # both ends are in that group's lists
         return sizes / sizes.sum()
     by_name = read_shares(shares)
     if others := [each for each in by_name if each not in names]:
