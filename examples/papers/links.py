@@ -165,7 +165,7 @@ def sample_of(population, seed, quick):
 @cache
 def fresh_pairs(population, quick):
     """The held-out pairs of other graphs from the same population, which stand for the truth."""
-    return [sample_of(population, 1000 + seed, quick)[1] for seed in range(N_FRESH)]
+    return [sample_of(population, 1000 + seed, quick)[1] for seed in range(1 if quick else N_FRESH)]
 
 
 def verdict_run(population, seed, quick):
@@ -195,7 +195,9 @@ def verdict_run(population, seed, quick):
 
 
 def verdicts(study):
-    cases = grid(population=POPULATIONS, seed=range(study.pick(12, 1)))
+    cases = grid(
+        population=study.pick(POPULATIONS, [*POPULATIONS][:1]), seed=range(study.pick(12, 1))
+    )
     runs = study.run(verdict_run, cases).drop(columns="seed")
     study.table(
         "links-verdicts",

@@ -86,9 +86,11 @@ class FairLinkClassifier(BoundedClassifier):
 
     Examples
     --------
-    >>> from skfairgraph import FairLinkClassifier, NodePairs
+    >>> from sklearn.neighbors import kneighbors_graph
+    >>> from skfairgraph import FairLinkClassifier, Graph, NodePairs
     >>> from skfairgraph.datasets import make_biased_graph
-    >>> G, _ = make_biased_graph(random_state=0)
+    >>> X, _, s = make_biased_graph(random_state=0)[0]
+    >>> G = Graph(X, kneighbors_graph(X, 5), s)
     >>> P, y = NodePairs.sample(G, random_state=0)
     >>> model = FairLinkClassifier(max_gap=0.1, constraint="delta_sp", random_state=0)
     >>> model.fit(P[2000:], y[2000:]).verdict_

@@ -13,8 +13,8 @@ from .scene import N_SUMMARIES
 
 Weights = dict[str, Any]  # plain arrays, which a model file can hold; tensors while they train
 
-# On citation, friendship and synthetic graphs, halving or doubling any of these moved the AUC by a
-# few tenths of a point at most.
+# A small network will do, as the rows are summaries already. On citation, friendship and synthetic
+# graphs of a thousand nodes or more, thrice the penalties moved the AUC by a few tenths of a point.
 _HIDDEN, _N_METRICS, _BATCH, _LEARNING_RATE = 32, 4, 256, 0.01
 _DECAY = 5.0  # over the number of examples
 _LASSO = 0.3  # over its root. It drops the columns of the code that say nothing of links
