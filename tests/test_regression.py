@@ -148,10 +148,48 @@ def test_the_unit_of_y_makes_no_difference(unit, zero):
 
 def test_a_wild_label_is_named_and_does_no_harm(plain):
     labels = np.where(np.arange(len(y)) == 7, 1e9, y)
-    with pytest.warns(WildLabelWarning, match=r"1e\+09 at node 7"):
+    with pytest.warns(WildLabelWarning, match="1000000000 at node 7"):
         model = fitted(G, labels, lam=0)
     assert model.score(NEW, NEW_Y) > plain.score(NEW, NEW_Y) - 0.005
     assert fitted(G, labels, lam=0, keep_wild_labels=True).predict(G).mean() > 1e5
+
+
+@pytest.mark.parametrize("code", [-1, -999, 9_999_999])
+def test_a_code_for_a_missing_label_is_not_learned(plain, code):
+    labels = np.where(np.arange(len(y)) % 20, y + 100, code)
+    with pytest.warns(WildLabelWarning, match=f"75 of them, such as {code} at node 0"):
+        model = fitted(G, labels, lam=0)
+    assert model.score(NEW, NEW_Y + 100) > plain.score(NEW, NEW_Y) - 0.01
+
+
+@pytest.mark.filterwarnings("error::skfairgraph.exceptions.WildLabelWarning")
+def test_extreme_labels_count_if_a_column_explains_them_or_the_tail_is_heavy():
+    def with_bosses(graph, labels):
+        is_boss = np.arange(len(graph)) % 60 == 0
+        return Graph(np.c_[graph.X, is_boss], graph.A, graph.s), labels + 300 * is_boss
+
+    assert fitted(*with_bosses(G, y), lam=0).score(*with_bosses(NEW, NEW_Y)) > 0.99
+    claims = np.random.default_rng(0).lognormal(0, 2, len(G))
+    assert fitted(G, claims, lam=0).predict(G).mean() == pytest.approx(claims.mean(), rel=0.05)
+
+
+def test_the_difference_of_two_nearly_equal_columns_is_found():
+    a, b = np.random.default_rng(0).normal(size=(2, 2000))
+    X = np.c_[300 * a, 300 * a + b]
+    assert fitted(X[:1000], b[:1000], lam=0).score(X[1000:], b[1000:]) > 0.99
+
+
+def test_a_model_that_reads_a_copy_of_the_group_says_so():
+    with_copy = Graph(np.c_[G.X, G.s], G.A, G.s)
+    assert "in effect it predicts by group" in fitted(with_copy).description_
+    assert "by a proxy" in fitted(Graph(G.X, None, G.s)).description_
+
+
+def test_many_numbered_classes_are_no_measurement_but_round_amounts_may_be():
+    codes, model = np.arange(len(G)) % 200, sfg.FairGNNClassifier(max_epochs=1, lam=0)
+    assert len(model.fit(G, codes).classes_) == 200
+    with pytest.warns(UserWarning, match="looks like a measurement.*FairGNNRegressor"):
+        model.fit(G, 30_000 + 1000 * (codes % 50))
 
 
 @pytest.mark.filterwarnings("error")

@@ -177,6 +177,17 @@ def test_fit_predict_and_audit(folder, capsys):
     assert run(f"audit {TABLES} --model run --out audit.html")["r2"] > 0.3
 
 
+def test_wild_labels_stay_out_of_the_audit_and_the_report_says_so(folder, tmp_path, capsys):
+    nodes = pd.read_csv(folder / "nodes.csv")
+    nodes.assign(pay=nodes["pay"].fillna(99_999_999)).to_csv(tmp_path / "nodes.csv", index=False)
+    with chdir(tmp_path):
+        main(f"fit nodes.csv {ROLES} --out run --json".split())
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["r2"] > 0.2
+    for text in (printed.err, (tmp_path / "run/report.html").read_text("utf-8")):
+        assert "80 of them, such as 99999999 at node 0" in text
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -14,6 +14,7 @@ import skfairgraph as sfg
 
 from .._io.tables.split import HELD_OUT_SHARE
 from .._models.description import describe_fitted
+from .._tasks.wild_labels import describe_wild_labels, find_wild_labels
 from .._utils.text import amount
 from ..metrics import audit
 from .arguments import FOR_CLASSES
@@ -35,9 +36,10 @@ def check_options(options: Namespace) -> None:
 def fit_and_write(options: Namespace, data: Bunch, files: list[Path]) -> tuple[dict, list[Any]]:
     """The summary for ``--json``, and the audit and the paragraphs for the terminal."""
     G, y = data.graph, data.target
-    train, test = _split(data, options)
+    is_wild = np.zeros(len(y), dtype=bool) if options.keep_wild_labels else _find_wild(data)
+    train, test = (rows[~is_wild[rows]] for rows in _split(data, options))
     model = sfg.FairGNNRegressor(
-        keep_wild_labels=options.keep_wild_labels,
+        keep_wild_labels=True,  # they are set aside already, among the held-out rows too
         verbose=not options.quiet,
         random_state=options.seed,
     )
@@ -56,6 +58,17 @@ def fit_and_write(options: Namespace, data: Bunch, files: list[Path]) -> tuple[d
     gap = amount(plain.gaps.loc["delta_mean", "value"])
     yardstick = f"With no regard to fairness, R² is {plain.r2:.3f} and the gap in means {gap}."
     return {**summary, "plain": describe(plain)}, [result, description, yardstick]
+
+
+def _find_wild(data: Bunch) -> np.ndarray:
+    """Which labels are wild. The terminal and the report both name them."""
+    G, y = data.graph, np.asarray(data.target)
+    is_wild = find_wild_labels(y, G.data.X, G.nodes)
+    if is_wild.any():
+        note = describe_wild_labels(y[is_wild], G.node_ids[is_wild])
+        data.summary = [*data.summary, note]
+        warnings.warn(f"{note} If they are right, pass --keep-wild-labels.", stacklevel=2)
+    return is_wild
 
 
 def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:

@@ -26,6 +26,7 @@ from .linear_part import LinearPart, Residuals, linear_output
 _WEIGHT_OF_LAM = 20
 # The network counts only from √3 standard errors of help on, since the best of its epochs is lucky.
 _DOUBT = 3
+_NEARLY_CERTAIN = 0.8  # the R² of guesses that are right about 19 times in 20
 _NEARLY_CONSTANT = 0.05  # the deviation of the predictions, over that of the labels
 
 
@@ -47,8 +48,9 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
     hops : int, default=2
         How far the averages of the linear part may reach.
     keep_wild_labels : bool, default=False
-        A wild label, such as a salary with three zeros too many, counts as unlabelled and gets a
-        warning, unless this is true. Wild is beyond the middle 95 % by four times their range.
+        A wild label, such as a salary with three zeros too many or −999 for a missing one, counts
+        as unlabelled and gets a warning, unless this is true. A heavy tail is not wild, and nor
+        are extreme labels that a column explains.
     hidden_size, n_layers, dropout, learning_rate, weight_decay, max_epochs, updates_per_epoch
         As for :class:`FairGNNClassifier`.
     patience, batch_size, device, verbose
@@ -56,7 +58,7 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
     validation_fraction : float, default=0.2
         The share of the labels that is held out from the network where ``fit`` gets no
         ``validation``. Where that is under ten nodes, the linear part predicts alone. With 0, the
-        training nodes validate.
+        training nodes validate, and nothing keeps the network from overfitting.
     random_state : int, RandomState or None, default=None
         Fixes the fit.
 
@@ -66,6 +68,8 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
         From 0 to 1: how much of the network's output is added to that of the linear part.
     linear_weights_ : ndarray of shape (hops + 1, n_features)
         The linear part, with its ``linear_intercept_``, for features scaled by ``linear_scaling_``.
+    group_r2_ : float
+        How well the columns and links predict the group, or 0 without a penalty.
     description_ : str
         What the fitted model is, in words.
     label_mean_, label_deviation_ : float
@@ -162,7 +166,7 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
         task = self._fit(G, y, sample_weight, validation)
         assert isinstance(task, Residuals)
         graph, linear = task.graph.observed, task.linear
-        self.network_share_ = self._proven_share(task)
+        self.network_share_, self.group_r2_ = self._proven_share(task), linear.group_r2
         # The linear part needs no validation nodes, so its last fit learns from those too.
         nodes, self.linear_scaling_ = linear.task.all_labelled(), deepcopy(linear.scaling)
         self.linear_weights_, self.linear_intercept_ = linear.fit(
@@ -186,10 +190,12 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
         text += ", and a neural network for what that leaves" * (self.network_share_ > 0)
         if not self.gaps_in_sample_:
             return f"{text}."
-        return (
-            f"{text}. To narrow the gap in means, it offsets whatever in those suggests a person's "
-            "group. It is not told the group when it predicts."
+        text += (
+            ". To narrow the gap in means, it offsets whatever in those suggests a person's group"
         )
+        if self.group_r2_ > _NEARLY_CERTAIN:
+            return f"{text}. They nearly give the group away, so in effect it predicts by group."
+        return f"{text}, so it treats people by a proxy of their group."
 
     def predict(self, G: Any) -> np.ndarray:
         """The number for each selected node, in the unit of y.

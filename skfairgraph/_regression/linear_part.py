@@ -69,6 +69,7 @@ class LinearPart:
         self.width = (hops + 1) * n_columns
         if self.basis is None and task.edited is data:
             self._choose_scaling()
+        self.group_r2 = 0.0  # how well the columns predict the groups
         if closing:
             self._fit_groups()
 
@@ -137,6 +138,7 @@ class LinearPart:
         self.indicators = (is_member - shares) / np.sqrt(shares)
         of_known, of_unknown = np.split(self.columns, [len(known)])
         self.groups = ridge = self._best_ridge(of_known, self.indicators, np.ones(len(known)))
+        self.group_r2 = float(1 - ridge.error / np.mean(self.indicators**2))
         self.guesses = np.vstack(
             [ridge.left_out, of_unknown @ ridge.coefficients + ridge.intercepts]
         )

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Times the mean variance of a column. They run from next to no shrinking to next to a constant.
-_PENALTIES = np.logspace(-1, 6, 22)
+# Times the mean variance of a column. They run up to a nearly constant fit. The first is for nearly
+# equal columns whose difference matters; more so small would outvote the rest on few labels.
+_PENALTIES = np.append(1e-4, np.logspace(-1, 6, 22))
 _ROUNDING = 1e-10  # of the largest eigenvalue
 # The evidence in each row. A normal likelihood gives 0.5, but left-out errors share their rows, and
 # this did best in simulations with 15 to 150 labels.

@@ -8,10 +8,6 @@ from torch import Tensor, nn
 
 from .base import Nodes, Task
 
-# A label is wild if it lies beyond the middle 95 % of the distinct labels by this many times their
-# range. That is 18 deviations of a normal label, and one log-normal salary (σ = 1) in 5,000.
-_TAIL, _WILD_RANGES = 0.025, 4
-_FEWEST_DISTINCT = 10  # fewer labels do not show what is usual
 # Labels are rounded to this many steps a deviation. Training would magnify the last digits, in
 # which the same labels differ from one unit to another.
 _STEPS = 2**13
@@ -56,17 +52,6 @@ class Regression(Task):
         """The nodes that ``fit`` may learn from. A user's validation nodes are not among them."""
         has_own_split = self.holds_out and not self.is_split_by_user
         return Nodes.joined([self.train, self.validation]) if has_own_split else self.train
-
-
-def tame_range(labels: np.ndarray) -> tuple[float, float]:
-    """The bounds beyond which a label is wild."""
-    # Distinct values, so that a label which is nearly always zero keeps its other values.
-    values = np.unique(labels)
-    if len(values) < _FEWEST_DISTINCT:
-        return -np.inf, np.inf
-    n_outer = max(int(_TAIL * len(values)), 1)
-    low, high = values[n_outer], values[-1 - n_outer]
-    return low - _WILD_RANGES * (high - low), high + _WILD_RANGES * (high - low)
 
 
 def standardised(nodes: Nodes, mean: float, deviation: float) -> Nodes:

@@ -13,12 +13,13 @@ from ..metrics._numbers import read_node_numbers
 from ..metrics._outcomes import positive_code, read_node_labels
 from .base import Nodes
 from .classes import Classification
-from .numbers import Regression, standardised, tame_range
+from .numbers import Regression, standardised
 from .splits import hold_out, hold_out_numbers
+from .wild_labels import describe_wild_labels, find_wild_labels
 
 _VALIDATION_Y = "validation's y"
-# Numbers are a measurement where there are over 20 of them and most labels differ, or where there
-# are over MAX_CLASSES and each is so rare that no class could be learned.
+# Over 20 numbers that are not 0, 1, 2 and so on look like a measurement. They are refused where
+# most labels differ, or where there are over MAX_CLASSES and each is too rare to be learned.
 _FEW_CLASSES, _LABELS_A_CLASS = 20, (2, 10)
 
 
@@ -42,7 +43,7 @@ def read_classification(
             "A classifier needs more than one class."
         )
     classes = labels.names
-    _refuse_measurement(classes, labels.sizes.sum())
+    _check_for_measurement(classes, labels.sizes)
     if validation is None:
         train, held_out = hold_out(nodes, validation_fraction, seed)
     else:
@@ -59,13 +60,19 @@ def read_classification(
     return Classification(graph.whole, train, held_out, validation is not None, classes, positive)
 
 
-def _refuse_measurement(classes: np.ndarray, n_labels: int) -> None:
-    least = _LABELS_A_CLASS[len(classes) > MAX_CLASSES]
-    if classes.dtype.kind in "iuf" and len(classes) > max(_FEW_CLASSES, n_labels / least):
-        raise ValueError(
-            f"y has {len(classes):,} different numbers in {n_labels:,} labels, and looks like a "
-            f"measurement. {FOR_NUMBERS} If each number is a class, pass y.astype(str)."
-        )
+def _check_for_measurement(classes: np.ndarray, sizes: np.ndarray) -> None:
+    if classes.dtype.kind not in "iuf" or len(classes) <= _FEW_CLASSES:
+        return
+    is_numbering = classes[0] in (0, 1) and (np.diff(classes) == 1).all()
+    if is_numbering and np.median(sizes) > 1:
+        return
+    message = (
+        f"y has {len(classes):,} different numbers in {sizes.sum():,} labels, and looks like a "
+        f"measurement. {FOR_NUMBERS} If each number is a class, pass y.astype(str)."
+    )
+    if sizes.mean() < _LABELS_A_CLASS[len(classes) > MAX_CLASSES]:
+        raise ValueError(message)
+    warnings.warn(message, stacklevel=6)
 
 
 def read_regression(
@@ -84,8 +91,8 @@ def read_regression(
         raise ValueError(
             f"y has {n_labelled} sample with a label and a nonzero weight. A regressor needs more."
         )
-    low, high = (-np.inf, np.inf) if keep_wild_labels else tame_range(nodes.labels)
-    nodes = _without_wild(nodes, low, high, graph)
+    if not keep_wild_labels:
+        nodes = _without_wild(nodes, graph)
     mean = np.average(nodes.labels, weights=nodes.weights)
     deviation = np.sqrt(np.average((nodes.labels - mean) ** 2, weights=nodes.weights))
     nodes = standardised(nodes, mean, deviation)
@@ -93,26 +100,26 @@ def read_regression(
         train, held_out = hold_out_numbers(nodes, validation_fraction, seed)
     else:
         view = _validation_view(validation, graph)
-        numbers = read_node_numbers(validation[1], view, _VALIDATION_Y).clip(low, high)
-        train = nodes
-        held_out = standardised(_numbered(view, numbers, np.ones(len(view))), mean, deviation)
+        numbers = read_node_numbers(validation[1], view, _VALIDATION_Y)
+        train, held_out = nodes, _numbered(view, numbers, np.ones(len(view)))
+        if not keep_wild_labels:
+            held_out = _without_wild(held_out, graph)
+        held_out = standardised(held_out, mean, deviation)
         _check_validation(held_out, train, graph)
     is_split = validation is not None
     return Regression(graph.whole, train, held_out, is_split, float(mean), float(deviation))
 
 
-def _without_wild(nodes: Nodes, low: float, high: float, graph: Graph) -> Nodes:
-    excess = np.abs(nodes.labels - nodes.labels.clip(low, high))
-    if n_wild := np.count_nonzero(excess):
-        worst = excess.argmax()
+def _without_wild(nodes: Nodes, graph: Graph) -> Nodes:
+    is_wild = find_wild_labels(nodes.labels, graph.observed.data.X, nodes.rows)
+    if len(wild := nodes[is_wild]):
         warnings.warn(
-            f"Labels far beyond all others are not learned from: {n_wild:,} of them, such as "
-            f"{nodes.labels[worst]:g} at node {graph.whole.node_ids[nodes.rows[worst]]}. If they "
-            f"are right, pass {argument('keep_wild_labels', True)}.",
+            f"{describe_wild_labels(wild.labels, graph.whole.node_ids[wild.rows])} If they are "
+            f"right, pass {argument('keep_wild_labels', True)}.",
             WildLabelWarning,
             stacklevel=6,
         )
-    return nodes[excess == 0]
+    return nodes[~is_wild]
 
 
 def _numbered(graph: Graph, numbers: np.ndarray, weights: np.ndarray) -> Nodes:

@@ -49,7 +49,8 @@ class best_within:  # a class and not a closure, so that a model file can name i
         if score_key not in results or not gap_keys:
             raise ValueError(
                 f"best_within needs {score_key} and one of {_GAP_KEYS} in the search's results. "
-                "Pass scoring=fairness_scores to the search."
+                "Pass scoring=fairness_scores to the search and, for a regressor, scoring='r2' to "
+                "best_within."
             )
         scores = np.asarray(results[score_key], dtype=float)
         gaps = np.fmax.reduce([-np.asarray(results[key], dtype=float) for key in gap_keys])

@@ -77,10 +77,12 @@ def _read_label_column(
     labels = _only(labels, np.array([fold(str(each)) not in marks for each in labels.names], bool))
     classes = labels.names
     if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and (classes % 1).any()):
+        cause = "numbers with fractions, which cannot be classes"
+        if len(classes) > MAX_CLASSES:
+            cause = f"{len(classes):,} different values, and the limit is {MAX_CLASSES} classes"
         raise ValueError(
-            f"{table.source}: the column {column.title} has {len(classes):,} different "
-            f"values, and looks like a measurement. The limit is {MAX_CLASSES} classes. To "
-            f"predict a number, pass {argument('task', 'regression')}."
+            f"{table.source}: the column {column.title} looks like a measurement: it has {cause}. "
+            f"To predict a number, pass {argument('task', 'regression')}."
         )
     if not has_ambiguous_minus_one(classes):
         return labels
