@@ -119,7 +119,8 @@ def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:
             f"The label {classes.tolist()[counts.argmin()]!r} of {options.label!r} is in only "
             f"{counts.min()} rows{' that --split leaves for training' * is_stated}, and a class "
             f"needs {MIN_LABELS_A_CLASS}."
-            + " To predict a number, pass --task regression." * (classes.dtype.kind in "if")
+            + " To predict a number, pass --task regression."
+            * (classes.dtype.kind in "if")
         )
     if is_stated:
         return stated_split(data)
