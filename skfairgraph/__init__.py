@@ -1,4 +1,4 @@
-"""Fair node classification on graphs, as scikit-learn estimators."""
+"""Fair machine learning on graphs, as scikit-learn estimators."""
 
 import lazy_loader
 

@@ -24,9 +24,7 @@ from .outputs import write_csv
 from .staging import staged
 
 _WIDTH = 100
-_HELD_OUT_SHARE = (
-    0.2  # as in the literature; more would leave the model a thinner graph to learn on
-)
+_HELD_OUT_SHARE = 0.2  # more would leave the model a thinner graph to learn on
 _LEAST_LINKS = 20  # fewer leave nothing to learn from, or to measure on
 
 

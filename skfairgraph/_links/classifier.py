@@ -448,9 +448,8 @@ def _after_rule(logits: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     same, but would lift all of one group's candidates above all of another's.
     """
     sides = np.where(logits > cuts, 1, -1)  # below a threshold, the odds against are meant
-    excess = -np.expm1(
-        -np.abs(logits - cuts)
-    )  # over the threshold's odds, as a share of the pair's
+    # The odds beyond the threshold's, as a share of the pair's.
+    excess = -np.expm1(-np.abs(logits - cuts))
     with np.errstate(divide="ignore"):
         return sides * np.logaddexp(0, sides * logits + np.log(excess))
 
