@@ -8,6 +8,7 @@ import pandas as pd
 
 SUITES = {
     **dict.fromkeys(["core", "shapes", "searches", "bounds", "baselines"], "fits"),
+    "deep": "deep",
     "shortcuts": "shortcuts",
     "graphair": "graphair_epochs",
     **dict.fromkeys(["reading", "reading_at_scale", "commands"], "tables"),

@@ -184,7 +184,7 @@ class FairGNNClassifier(NetworkClassifier):
 
     def make_network(self) -> Network:
         network = super().make_network()
-        network.joins_linear_layers = type(self) is FairGNNClassifier  # a subclass may add hooks
+        network.takes_shortcuts = type(self) is FairGNNClassifier  # a subclass may add hooks
         return network
 
     def make_schedule(self, trainer: Trainer) -> Schedule:

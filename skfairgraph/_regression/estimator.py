@@ -18,7 +18,7 @@ from .._tasks.reading import read_regression
 from .._utils.params import BOOLEAN, Rules, integer, real
 from ..exceptions import ConstantPredictionWarning
 from ..metrics._numbers import read_node_numbers
-from ..nn import Epoch, Schedule, Task, Trainer
+from ..nn import Epoch, Network, Schedule, Task, Trainer
 from ..nn._penalties import MeanGaps
 from .linear_part import LinearPart, Residuals, linear_output
 
@@ -221,6 +221,11 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
         if not known.any():
             raise ValueError("y has no labels to score against: all of its values are missing.")
         return float(r2_score(true[known], predicted[known], sample_weight=weights[known]))
+
+    def make_network(self) -> Network:
+        network = super().make_network()
+        network.takes_shortcuts = type(self) is FairGNNRegressor  # a subclass may add hooks
+        return network
 
     def make_schedule(self, trainer: Trainer) -> Schedule:
         return Schedule(self.max_epochs, self.patience, averages=True)

@@ -4,8 +4,6 @@ Logits have the usual shape, (nodes, classes), and lie in memory class by class.
 softmax and matrix products are several times faster that way than along a short last axis.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -17,19 +15,11 @@ class Head(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim != 2:
             return super().forward(input)
-        return _logits(input, self.weight, self.bias)
-
-    def after(self, layers: Iterable[nn.Linear], input: Tensor) -> Tensor:
-        """The logits of ``layers(input)``, with the small weight matrices multiplied first."""
-        weight: Tensor = self.weight
-        bias: Tensor = self.bias
-        for layer in reversed(list(layers)):
-            bias = bias if layer.bias is None else torch.addmv(bias, weight, layer.bias)
-            weight = weight.mm(layer.weight)
-        return _logits(input, weight, bias)
+        return affine_by_class(input, self.weight, self.bias)
 
 
-def _logits(input: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def affine_by_class(input: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """torch's ``linear``, laid out as logits are."""
     return torch.addmm(bias.unsqueeze(1), weight, input.t()).t()
 
 

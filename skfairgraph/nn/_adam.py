@@ -13,7 +13,6 @@ from torch import Tensor
 from torch.autograd.graph import increment_version
 
 from .._utils.compiled import compiled
-from ._sparse import SparseProduct
 
 
 class FusedLoss(NamedTuple):
@@ -70,7 +69,7 @@ class Adam:
 
         This penalty drops whole columns of ``inputs``, which is a batch's ``x``.
         """
-        spreads = inputs.column_sizes() if isinstance(inputs, SparseProduct) else inputs.std(dim=0)
+        spreads = inputs.std(dim=0) if isinstance(inputs, Tensor) else inputs.column_sizes()
         place = [each is weight for each in self.parameters].index(True)
         self._lassos.append((place, strength * spreads.numpy(force=True)))
 

@@ -140,12 +140,18 @@ class Attention(nn.Module):
         self.bias = nn.Parameter(torch.zeros(n_out))
 
     def forward(self, h: Any, block: Block) -> Tensor:
-        h, pattern = self.linear(h), block.matrix.pattern
-        of_targets = (h @ self.target).index_select(0, block.targets).index_select(0, pattern.rows)
-        scores = (h @ self.source).index_select(0, pattern.columns) + of_targets
+        h = self.linear(h)
+        return self.weighted_means(h, h @ self.source, h @ self.target, block) + self.bias
+
+    @staticmethod
+    def weighted_means(h: Tensor, as_source: Tensor, as_target: Tensor, block: Block) -> Tensor:
+        """Each target's mean of h, given every node's score at either end of an edge."""
+        pattern = block.matrix.pattern
+        of_targets = as_target.index_select(0, block.targets).index_select(0, pattern.rows)
+        scores = as_source.index_select(0, pattern.columns) + of_targets
         attention = pattern.softmax(functional.leaky_relu(scores, 0.2)) * block.matrix.values
         totals = pattern.row_sums(attention).unsqueeze(1) + 1e-16
-        return SparseMatrix(pattern, attention) @ h / totals + self.bias
+        return SparseMatrix(pattern, attention) @ h / totals
 
 
 class GAT(Encoder):

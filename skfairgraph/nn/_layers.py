@@ -9,14 +9,19 @@ from torch import Tensor, nn
 _SPARE_DRAWS = 2**16  # beyond one mask, so that two updates seldom get the same one
 
 
+def affine(x: Any, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """torch's ``linear``, also for sparse features."""
+    if isinstance(x, Tensor):
+        return nn.functional.linear(x, weight, bias)
+    output = x @ weight.T
+    return output if bias is None else output + bias
+
+
 class Linear(nn.Linear):
-    """A linear layer that also reads wide sparse features."""
+    """A linear layer that also reads sparse features."""
 
     def forward(self, input: Any) -> Tensor:
-        if isinstance(input, Tensor):
-            return nn.functional.linear(input, self.weight, self.bias)
-        output = input @ self.weight.T
-        return output if self.bias is None else output + self.bias
+        return affine(input, self.weight, self.bias)
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -47,12 +52,16 @@ class Dropout(nn.Module):
         self._draw = torch.empty(0)
 
     def forward(self, input: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return input
+        return input * self.mask_for(input) if self.training and self.rate else input
+
+    def mask_for(self, input: Tensor) -> Tensor:
+        """A new mask of zeros and of 1 / (1 − rate), which must not be changed."""
         size = input.numel()
+        if not self.rate:
+            return torch.ones_like(input)
         if self._draw.shape[0] < size + _SPARE_DRAWS // 4:
             kept = input.new_empty(size + _SPARE_DRAWS).bernoulli_(1 - self.rate)
             self._draw = kept / (1 - self.rate)
             self._starts = random.Random(int(torch.randint(2**62, ())))
         start = self._starts.randrange(self._draw.shape[0] - size)
-        return input * self._draw.as_strided(input.shape, (input.shape[1], 1), start)
+        return self._draw.as_strided(input.shape, (input.shape[1], 1), start)

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ._batches import Batch
+from ._encoders import Encoder
+from ._joined import joined_output
+from ._mostly_zero import MostlyZero, Stacked
 
 
 class Network(nn.Module):
@@ -35,8 +38,8 @@ class Network(nn.Module):
     """
 
     reads_raw_batches = False
-    # A shortcut for a linear encoder, which calls neither embed nor any module or hook.
-    joins_linear_layers = False
+    # For a built-in encoder. They pass over embed and the layers' hooks, and x may be no tensor.
+    takes_shortcuts = False
     encoder: Any
     head: Any
 
@@ -50,8 +53,8 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """The output for the batch's nodes."""
-        if self.joins_linear_layers and self.encoder.is_linear and isinstance(batch.x, Tensor):
-            return self.head.after(self.encoder.layers[0], batch.aggregated().x)
+        if self.takes_shortcuts and isinstance(self.encoder, Encoder):
+            return joined_output(self.encoder, self.head, batch)
         return self.head(self.embed(batch))
 
 
@@ -63,6 +66,8 @@ def forward_both(network: Network, first: Batch, second: Batch) -> Tensor:
             if block.matrix is other.matrix:
                 both = block._replace(targets=torch.cat([block.targets, other.targets]))
                 return network(Batch(first.x, (both,)))
+        elif not first.blocks and MostlyZero in (type(first.x), type(second.x)):
+            return network(Batch(Stacked((first.x, second.x))))
         elif not first.blocks and isinstance(first.x, Tensor):
             return network(Batch(torch.cat([first.x, second.x])))
     return torch.cat([network(first), network(second)])

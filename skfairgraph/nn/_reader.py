@@ -6,7 +6,7 @@ cached on it. Later layers get blocks: their aggregation matrix, cut down to the
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ from .._graph.data import GraphData
 from .._graph.operators import compact, degrees, new_operator_rows
 from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
+from ._mostly_zero import MOST_FILLED, MostlyZero, split_at_zero
 from ._scaling import Scaling, is_centred, scale, scaling_of
 from ._sparse import SparseMatrix, SparseProduct
 
@@ -87,6 +88,7 @@ class Reader:
     scaling: Scaling
     device: Any = "cpu"
     dtype: torch.dtype = torch.float32
+    skips_zeros: bool = False  # whether a batch's x may be a MostlyZero
 
     @classmethod
     def fit(
@@ -199,12 +201,12 @@ class Reader:
     def cycle(
         self,
         parts: Sequence[np.ndarray],
-        rng: np.random.Generator,
+        rng: np.random.Generator | None,
         *,
         raw: bool = False,
         labels: Sequence[dict[str, Tensor]] | None = None,
     ) -> Iterator[Any]:
-        """The batch of each part in turn, without end. Large neighbourhoods are sampled."""
+        """The batch of each part in turn, without end. ``rng`` samples large neighbourhoods."""
         kept: dict[int, Batch] = {}
         for number, nodes in cycle(enumerate(parts)):
             batch = kept.get(number)
@@ -265,12 +267,40 @@ class Reader:
     def _inputs(self, rows: np.ndarray) -> Any:
         if not is_centred(self.scaling):
             return self._sparse_inputs(rows)
+        if self.skips_zeros and (inputs := self._mostly_zero_inputs(rows)):
+            return inputs
+        return self._dense_inputs(rows)
+
+    def _dense_inputs(self, rows: np.ndarray) -> Tensor:
         own = self._aggregate(rows, 0) if self.plan.keeps_own else None
         return self._joined(self.aggregate(rows, self.plan.hops), own)
 
     def _joined(self, aggregated: np.ndarray, own: np.ndarray | None) -> Tensor:
         x = self.scale_aggregate(self.tensor(aggregated))
         return torch.cat([x, self.tensor(own)], 1) if self.plan.keeps_own else x
+
+    def _mostly_zero_inputs(self, rows: np.ndarray) -> MostlyZero | None:
+        """None where that would be no faster, or where the inputs are not linear in X."""
+        data, plan, scaling = self.data, self.plan, self._aggregate_scaling
+        if data.n_label_columns or "aggregate_limit" in scaling:
+            return None
+        key = "split at zero", self._scaling_key
+        split = data.cache.get(key, lambda: split_at_zero(data.X, self.features, self.scaling))
+        if split is None:
+            return None
+        hops, sources = neighbourhood(data.links, plan.operator, rows, plan.hops)
+        excess, matrices = split[0][sources], [hop.matrix for hop in hops]
+        if sum(each.nnz for each in [excess, *matrices]) > MOST_FILLED * len(rows) * len(split[1]):
+            return None
+        return MostlyZero(
+            self.tensor(excess),
+            self.tensor(split[1]),
+            tuple(map(self.tensor, matrices)),
+            scaling.get("aggregate_mean"),
+            scaling.get("aggregate_factor"),
+            self.tensor(hops[0].targets) if plan.keeps_own else None,
+            partial(self._dense_inputs, rows),
+        )
 
     def _sparse_inputs(self, rows: np.ndarray) -> SparseProduct:
         """Aggregating sparse features would fill them in, so the first weights go before it."""

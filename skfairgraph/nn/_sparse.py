@@ -80,7 +80,25 @@ class SparseMatrix:
         return cls(Pattern.of(matrix, device), values)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        return _Product.apply(self.pattern, self.values, dense)
+        return _Product.apply(self, self.values, dense)
+
+    @cached_property
+    def transposed(self) -> "SparseMatrix":
+        """Without a gradient for the values."""
+        pattern, order = self.pattern.transposed
+        return SparseMatrix(pattern, self.values.detach().index_select(0, order))
+
+    def between_rows_of(self, rows: Tensor) -> "SparseMatrix":
+        """The matrix with, after each row, one that picks the given row of the dense factor."""
+        indptr, columns = self.pattern.indptr, self.pattern.columns
+        starts = indptr + torch.arange(len(indptr), dtype=indptr.dtype, device=indptr.device)
+        added, n_entries = starts[1:] - 1, len(columns) + len(rows)
+        moved = torch.arange(len(columns), device=rows.device) + self.pattern.rows
+        indptr = functional.pad(torch.stack([added, starts[1:]], dim=1).flatten(), (1, 0))
+        new_columns, values = columns.new_empty(n_entries), self.values.new_ones(n_entries)
+        new_columns[moved], new_columns[added] = columns, rows.to(columns.dtype)
+        values[moved] = self.values
+        return SparseMatrix(Pattern(indptr, new_columns, self.pattern.n_columns), values)
 
     def detach(self) -> "SparseMatrix":
         return SparseMatrix(self.pattern, self.values.detach())
@@ -159,19 +177,21 @@ def _dots_cpu(
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
-        context.pattern = pattern
+    def forward(context: Any, matrix: SparseMatrix, values: Tensor, dense: Tensor) -> Tensor:
+        context.matrix = matrix
         context.save_for_backward(values, dense)
-        return _product(pattern, values, dense)
+        return _product(matrix.pattern, values, dense)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        pattern, (values, dense), (gradient,) = context.pattern, context.saved_tensors, gradients
+        matrix, (_, dense), (gradient,) = context.matrix, context.saved_tensors, gradients
         _, for_values, for_dense = context.needs_input_grad
         return (
             None,
-            _dots(pattern, gradient, dense) if for_values else None,
-            _transposed_product(pattern, values, gradient) if for_dense else None,
+            _dots(matrix.pattern, gradient, dense) if for_values else None,
+            _product(matrix.transposed.pattern, matrix.transposed.values, gradient)
+            if for_dense
+            else None,
         )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._graph.data import GraphData
 from .._tasks.base import Nodes, Task
 from .._tasks.logits import Head
 from ._adam import Adam
@@ -71,10 +72,14 @@ class Trainer:
         self.shared: dict[str, Any] = {}
         self._parent: Trainer | None = None
         task.start_head(network.head)
-        self.reader = self.observed_reader = Reader.fit(task.observed, network.encoder.plan, device)
+        self.reader = self.observed_reader = self._fit_reader(task.observed)
         if task.edited is not task.observed:
             # An edit can move a column's mean far, so each version is scaled by its own.
-            self.reader = Reader.fit(task.edited, network.encoder.plan, device)
+            self.reader = self._fit_reader(task.edited)
+
+    def _fit_reader(self, data: GraphData) -> Reader:
+        reader = Reader.fit(data, self.network.encoder.plan, self.device)
+        return replace(reader, skips_zeros=self.network.takes_shortcuts)
 
     def for_network(self, network: Network) -> "Trainer":
         """A trainer of another network on the same task, for a method with several fits in turn."""
@@ -120,8 +125,9 @@ class Trainer:
         nodes = _with_mean_weight_one(self.task.train)
         parts = [nodes[part] for part in split_rows(len(nodes), self.batch_size, self.rng)]
         labels = [self._labels(part) for part in parts]
+        rng = None if self.batch_size is None else self.rng  # a full batch has all its edges
         return self.reader.cycle(
-            [part.rows for part in parts], self.rng, raw=self._is_raw(raw), labels=labels
+            [part.rows for part in parts], rng, raw=self._is_raw(raw), labels=labels
         )
 
     def group_batches(

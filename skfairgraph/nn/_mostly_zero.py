@@ -1,0 +1,69 @@
+"""Features that are mostly zeros, such as word counts, multiplied without filling them in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from ._scaling import Scaling, scale
+from ._sparse import SparseMatrix
+
+# A stored entry costs about as much as ten dense ones, and a narrow product is cheap either way.
+MOST_FILLED, _LEAST_COLUMNS = 0.05, 128
+
+
+def split_at_zero(X: Any, scaled: np.ndarray, scaling: Scaling) -> tuple[Any, np.ndarray] | None:
+    """The ``scaled`` features as a sparse matrix plus one row, if X is mostly zeros.
+
+    Scaling centres the columns, which turns every zero of a column into the same other number.
+    """
+    if X.shape[1] < _LEAST_COLUMNS or (X != 0).sum() > MOST_FILLED * scaled.size:
+        return None
+    (zero,), cells = scale(np.zeros((1, X.shape[1])), scaling), X.nonzero()
+    return sparse.csr_array((scaled[cells] - zero[cells[1]], cells), shape=X.shape), zero
+
+
+@dataclass(frozen=True, eq=False)
+class MostlyZero:
+    """Stands in for the dense ``x`` of a batch, where all that is needed is ``x @ weights``."""
+
+    excess: SparseMatrix  # with ``zero``, the scaled features of the nodes that the hops start from
+    zero: Tensor
+    hops: tuple[SparseMatrix, ...]
+    mean: Tensor | None  # with ``factor``, the scaling of the aggregates
+    factor: Tensor | None
+    own: Tensor | None  # the rows that stand beside the aggregates, if any do
+    dense: Callable[[], Tensor]
+
+    def __matmul__(self, weights: Tensor) -> Tensor:
+        weights, of_own = weights.tensor_split([len(self.zero)])
+        if self.factor is not None:
+            weights = weights * self.factor.unsqueeze(1)
+        product = self._features_times(weights)
+        for matrix in self.hops:
+            product = matrix @ product
+        if self.mean is not None:
+            product = product - self.mean @ weights
+        if self.own is not None:
+            product = product + self._features_times(of_own).index_select(0, self.own)
+        return product
+
+    def column_sizes(self) -> Tensor:
+        return self.dense().std(dim=0)
+
+    def _features_times(self, weights: Tensor) -> Tensor:
+        return self.excess @ weights + self.zero @ weights
+
+
+@dataclass(frozen=True, eq=False)
+class Stacked:
+    """The rows of several batches' ``x``, one below the other."""
+
+    parts: tuple[Any, ...]
+
+    def __matmul__(self, weights: Tensor) -> Tensor:
+        return torch.cat([each @ weights for each in self.parts])

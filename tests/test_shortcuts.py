@@ -1,0 +1,81 @@
+"""The shortcuts of a built-in encoder, against its layers one after another."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from scipy import sparse
+from torch.testing import assert_close
+
+from skfairgraph import FairGNNClassifier, Graph
+from skfairgraph._graph import aggregation
+from skfairgraph._tasks.logits import Head
+from skfairgraph.datasets import make_biased_graph
+from skfairgraph.nn import Network, Reader, make_encoder, seeded
+from skfairgraph.nn._mostly_zero import MostlyZero
+from skfairgraph.nn._runtime import named_tensors
+
+ENCODERS = ["gcn", "gin", "sage", "gat", "sgc", "mlp"]
+G, y = make_biased_graph(300, degree=3, random_state=0)
+COUNTS = (sparse.random_array((300, 400), density=0.01, rng=0) * 5).ceil()
+WEIGHTED = sparse.random_array((300, 300), density=0.007, rng=1)  # with isolated nodes
+GRAPHS = {"dense": G, "mostly zero": Graph(COUNTS, WEIGHTED, G.s, directed=True)}
+
+
+class LayerByLayer(FairGNNClassifier):
+    """A subclass takes no shortcuts."""
+
+
+def two_passes(network, batch):
+    """The outputs and gradients in training, the buffers after it, and the output to predict."""
+    results = []
+    with seeded(1):
+        for _ in range(2):
+            output = network(batch)
+            results += [output, *torch.autograd.grad(output.sin().sum(), network.parameters())]
+    return [*results, *named_tensors(network).values(), network.eval()(batch)]
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+@pytest.mark.parametrize(("n_layers", "dropout"), [(1, 0.5), (2, 0.0), (3, 0.25)])
+@pytest.mark.parametrize("name", ENCODERS)
+def test_outputs_and_gradients_are_those_of_the_layers(name, n_layers, dropout, graph):
+    data, nodes = GRAPHS[graph].data, np.r_[7, 299:50:-1]
+    with seeded(0):
+        plain = Network(make_encoder(name, data.X.shape[1], 8, n_layers, dropout), Head(8, 3))
+        for each in plain.parameters():
+            each.detach().add_(0.1 * torch.randn_like(each))
+    fast = deepcopy(plain.double())
+    fast.takes_shortcuts = True
+    reader = replace(Reader.fit(data, plain.encoder.plan), dtype=torch.float64)
+    batch = replace(reader, skips_zeros=True).batch(nodes)
+    assert isinstance(batch.x, MostlyZero) == (graph == "mostly zero" and name != "gin")
+    expected = two_passes(plain, reader.batch(nodes))
+    # The dense aggregates were rounded to float32.
+    assert_close(two_passes(fast, batch), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+@pytest.mark.parametrize(("name", "n_layers"), [("sage", 1), ("sage", 2), ("gcn", 2), ("gat", 1)])
+def test_a_fit_is_the_same_with_and_without_them(name, n_layers, graph):
+    fast, plain = (
+        kind(name, n_layers=n_layers, max_epochs=2, random_state=0).fit(GRAPHS[graph], y)
+        for kind in (FairGNNClassifier, LayerByLayer)
+    )
+    assert_allclose(*(each.predict_proba(GRAPHS[graph]) for each in (fast, plain)), atol=2e-3)
+
+
+def test_a_full_batch_samples_no_neighbours(monkeypatch):
+    def probabilities(batch_size):
+        model = FairGNNClassifier(n_layers=2, lam=0, max_epochs=2, batch_size=batch_size)
+        return model.set_params(random_state=0).fit(graph, labels).predict_proba(graph)
+
+    graph, labels = make_biased_graph(300, degree=30, random_state=0)
+    exact = probabilities(None)
+    monkeypatch.setattr(aggregation, "MAX_EXACT_EDGES", 100)
+    monkeypatch.setattr(aggregation, "SAMPLED_EDGES", 100)
+    assert_allclose(probabilities(None), exact)
+    assert not np.allclose(probabilities(300), exact, atol=1e-4)
