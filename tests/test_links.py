@@ -154,6 +154,24 @@ def test_training_pairs_score_as_held_out_ones_do():
     assert scores(fitted(), P[TEST]).mean() == pytest.approx(y[TEST].mean(), abs=0.02)
 
 
+def test_any_part_of_another_graphs_sample_scores_as_all_of_it():
+    other, _ = NodePairs.sample(friends(600, seed=1), random_state=0)
+    expected = scores(fitted(), other)
+    for part in (slice(100), slice(1, None), other.s == "within"):
+        assert_allclose(scores(fitted(), other[part]), expected[part])
+    assert_allclose(scores(fitted(), NodePairs(other.graph, other.pairs[50:])), expected[50:])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_edges_that_the_fit_saw_do_not_pass_for_held_out():
+    training, held_out = (NodePairs(G, P.pairs[part]) for part in (TRAIN, TEST))
+    model = quick().fit(training, y[TRAIN])
+    with pytest.warns(UserWarning, match="so they are not held out"):
+        model.predict(held_out)
+    model.predict(held_out[y[TEST] == 0])
+    fitted().predict(held_out)
+
+
 def test_a_score_depends_on_neither_direction_nor_company():
     model = fitted(max_gap=0.1)
     expected = scores(model, P[TEST])
@@ -290,6 +308,21 @@ def test_recommendations_are_nearly_the_best_of_all_pairs():
     everyone = pd.DataFrame(others, columns=["source", "target"])
     best = everyone.assign(score=scores(model, ends(G, everyone))).sort_values("score")
     assert len(best.groupby("source").tail(10).merge(table, on=["source", "target"])) > 185
+
+
+def test_users_are_recommended_the_items_of_their_own_kind():
+    rng, nodes = np.random.default_rng(0), np.arange(800)
+    kinds, is_item = nodes % 10, nodes >= 500
+    odds = np.where(kinds[:, None] == kinds, 0.3, 0.004) * np.outer(~is_item, is_item)
+    shop = Graph(np.ones((800, 1)), rng.random(odds.shape) < odds)
+    model = quick(n_updates=200).fit(*NodePairs.sample(shop, random_state=0))
+    table = model.recommend(shop[:100], k=10)
+    assert np.mean(odds[table["source"], table["target"]] == 0.3) > 0.95
+
+
+def test_shares_that_short_lists_cannot_keep_are_named():
+    with pytest.warns(UserWarning, match="0% of the recommendations are between groups.* 10%"):
+        fitted().recommend(G[:50], k=3, shares={"within": 0.9, "between": 0.1})
 
 
 def test_a_list_is_short_only_for_want_of_nodes():

@@ -109,10 +109,10 @@ def frontier_run(graph, seed, quick):
     models = {name: plain.with_rule(*train, **each) for name, each in SETTINGS.items()}
     for each in DROP_BIASES:
         models[f"FairDrop, δ = {each}"] = fit_plain(train, seed, quick, drop_bias=each)
-    rows = []
+    rows, sources = [], np.random.default_rng(seed).permutation(len(known))[:N_SOURCES]
     for name, model in models.items():
         scores = fairness_scores(model, P, y)
-        lists = NodePairs(known, model.recommend(known[:N_SOURCES], k=10)[["source", "target"]])
+        lists = NodePairs(known, model.recommend(known[sources], k=10)[["source", "target"]])
         shares = {
             "Accuracy": scores["accuracy"],
             "AUC": scores["roc_auc"],

@@ -111,6 +111,6 @@ def _describe_verdict(model: FairLinkClassifier) -> str:
     if model.gaps_.empty:
         return "No limit was set on the gaps."
     return (
-        f"Verdict on the limit of {describe_limit(model)}: {model.verdict_}. That limit is on "
-        "which pairs are taken for links, and not on the lists."
+        f"Verdict on the limit of {describe_limit(model)} for {' and '.join(model.gaps_.index)}: "
+        f"{model.verdict_}. That limit is on which pairs are taken for links, and not on the lists."
     )

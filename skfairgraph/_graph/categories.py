@@ -238,5 +238,5 @@ def check_length(name: str, length: int, other: str, expected: int) -> None:
     if length != expected:
         raise ValueError(
             f"Found inconsistent numbers of samples: {name} has {length} and {other} has "
-            f"{expected}. They need one entry a node, in the same order."
+            f"{expected}. They need one entry for each, in the same order."
         )

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from .._utils.compiled import compiled
-from .paths import HUB_DEGREE
+from .paths import HUB_DEGREE, share_in_triangles
 from .scene import Scene
 
 _LEAF = 2048  # nodes, among which the nearest features are found exactly
@@ -19,6 +19,9 @@ _POWER_STEPS = 4  # a rough direction of most spread splits the nodes as well as
 _UP_TO_ALIKE, _UP_TO_NEAR, _UP_TO_FAR = 0.2, 0.8, 0.92
 _PAIRS_AT_ONCE = 2**19
 _N_RELAYS = 5  # the nearest nodes two links away, whose neighbours are looked at
+# Where hardly an edge is in a triangle, as between users and items, new links are three links away.
+# The share of the near nodes and the relays move to these as the edges in triangles fall to none.
+_ENOUGH_TRIANGLES, _LEAST_UP_TO_NEAR, _MOST_RELAYS = 0.2, 0.25, 30
 
 
 class Candidates:
@@ -33,24 +36,38 @@ class Candidates:
 
         ``kinds`` numbers each node's from 0. The pairs come in blocks of whole lists.
         """
-        popular = self._popular(kinds)
+        popular, closing = self._popular(kinds), share_in_triangles(self.scene.A, self.scene.edges)
+        up_to_near, n_relays = (
+            np.interp(closing, [0, _ENOUGH_TRIANGLES], ends)
+            for ends in ([_LEAST_UP_TO_NEAR, _UP_TO_NEAR], [_MOST_RELAYS, _N_RELAYS])
+        )
         step = max(_PAIRS_AT_ONCE // (self.size * (kinds.max() + 1)), 1)
         for block in np.split(rows, range(step, len(rows), step)):
-            yield self._pairs(block, kinds, popular, with_edges=False)
+            yield self._pairs(block, kinds, popular, up_to_near, int(n_relays), with_edges=False)
 
     def for_training(self) -> np.ndarray:
         """All sources' pairs, with the edges that would be among them if they were held out."""
         rows, kinds = np.arange(len(self.sources)), np.zeros(len(self.scene.codes), np.intp)
-        return self._pairs(rows, kinds, self._popular(kinds), with_edges=True)
+        # Every neighbour is also three links away, through its own edge, so there are no relays.
+        return self._pairs(rows, kinds, self._popular(kinds), _UP_TO_NEAR, 0, with_edges=True)
 
     def _popular(self, kinds: np.ndarray) -> np.ndarray:
         return np.lexsort((-self.scene.degrees, kinds))
 
     def _pairs(
-        self, rows: np.ndarray, kinds: np.ndarray, popular: np.ndarray, *, with_edges: bool
+        self,
+        rows: np.ndarray,
+        kinds: np.ndarray,
+        popular: np.ndarray,
+        up_to_near: float,
+        n_relays: int,
+        *,
+        with_edges: bool,
     ) -> np.ndarray:
         A, lists = self.scene.A, (self.sources[rows], self.alike[rows], popular, kinds)
-        return _list_candidates(A.indptr, A.indices, *lists, self.size, with_edges)
+        return _list_candidates(
+            A.indptr, A.indices, *lists, self.size, up_to_near, n_relays, with_edges
+        )
 
 
 def nearest_codes(codes: np.ndarray, sources: np.ndarray, count: int) -> np.ndarray:
@@ -91,6 +108,8 @@ def _list_candidates(
     popular: np.ndarray,
     kinds: np.ndarray,
     size: int,
+    up_to_near: float,
+    n_relays: int,
     with_edges: bool,
 ) -> np.ndarray:
     degrees, sizes, n_pairs = np.diff(indptr), np.bincount(kinds), 0
@@ -104,9 +123,8 @@ def _list_candidates(
         neighbours = indices[indptr[source] : indptr[source + 1]].astype(np.int64)
         linked[neighbours], listed[source] = source, source
         near = _reach(indptr, indices, source, neighbours, *scratch)
-        # Every neighbour is also three links away, through its own edge, so training has none.
-        far = _reach(indptr, indices, source, near[: 0 if with_edges else _N_RELAYS], *scratch)
-        offers = [(alike[row], 1.0), (near, _UP_TO_NEAR), (far, _UP_TO_FAR)]
+        far = _reach(indptr, indices, source, near[:n_relays], *scratch)
+        offers = [(alike[row], 1.0), (near, up_to_near), (far, _UP_TO_FAR)]
         offers += [(nodes[: size + len(neighbours) + 1], 1.0) for nodes in by_kind]
         n_listed = np.zeros(len(sizes), np.int64)
         for nodes, share in offers:

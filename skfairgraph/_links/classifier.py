@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.tags import GraphTags
-from .._graph import Graph
+from .._graph import Graph, is_plain
 from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
 from .._graph.pair_groups import LEVEL, PairGroups
@@ -31,10 +31,10 @@ from ..exceptions import OtherPopulationWarning
 from .codes import encode, fit_coding
 from .examples import TrainingPairs, fair_drop
 from .network import predict_logits, train_network
-from .ranking import order_by_score, order_by_shares, shares_by_code
+from .ranking import order_by_score, order_by_shares, shares_by_code, warn_of_missed_shares
 from .recommending import best_pairs
 from .scene import Scene
-from .visible import all_edges, note_training, split_keys, visible_edges
+from .visible import all_edges, note_training, split_keys, visible_edges, were_seen_in_fit
 
 _N_FOLDS = 3
 _MAX_HELD_OUT = 300_000  # these pairs measure a gap to about half a point
@@ -334,6 +334,13 @@ class FairLinkClassifier(BoundedClassifier):
         assert isinstance(view.data, PairData)
         ends = view.data.pairs.ends
         self._check_population(data, ends)
+        if were_seen_in_fit(P, self.training_):
+            warnings.warn(
+                "Some of these pairs are edges of the graph that the model was fitted on, so they "
+                "are not held out. Put the training and the held-out pairs in one NodePairs, and "
+                "fit on P[train].",
+                stacklevel=3,
+            )
         return self._logits(self._scene(data, edges), data, ends)[view.nodes], edges
 
     def predict_proba(self, G: NodePairs) -> np.ndarray:
@@ -346,7 +353,8 @@ class FairLinkClassifier(BoundedClassifier):
         ----------
         G : NodePairs
             Any pairs of any graph with the features seen in ``fit``. Of the edges among the pairs
-            of ``G.whole`` only those that were trained on are seen, and no pair sees its own.
+            of ``G.whole`` only those that were trained on are seen, unless they are new pairs that
+            hold over half of the graph's edges. No pair sees its own.
 
         Returns
         -------
@@ -407,6 +415,11 @@ class FairLinkClassifier(BoundedClassifier):
         check_is_fitted(self)
         rules = {"k": integer(1), "level": LEVEL | NONE}
         check_values("recommend", rules, {"k": k, "level": level})
+        if is_plain(G):
+            raise TypeError(
+                "recommend takes a view of a Graph, such as G[[0, 1]] by position, or "
+                "G[np.isin(G.node_ids, ids)] by id."
+            )
         graph = super().validate_graph(G, reset=False).observed
         data, edges = graph.data, all_edges(graph.data)
         groups = targets = None
@@ -419,6 +432,8 @@ class FairLinkClassifier(BoundedClassifier):
         pairs, logits = best_pairs(
             scene, nodes, partial(self._logits, scene, data), k, groups, targets
         )
+        if groups is not None and targets is not None:
+            warn_of_missed_shares(groups, pairs, targets, k)
         sources, partners = graph.whole.node_ids[pairs.T]
         return pd.DataFrame({"source": sources, "target": partners, "score": expit(logits)})
 

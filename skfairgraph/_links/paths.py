@@ -17,7 +17,8 @@ HUB_DEGREE = 500
 _UNIT = 2**16
 _LEAST_WEIGHT = 1e-3  # is added before a logarithm; one path through hubs weighs about as much
 
-N_PATH_COLUMNS = 13
+N_PATH_COLUMNS, _COMMON_COLUMN = 13, 2  # the second is where the common neighbours are counted
+_EDGES_LOOKED_AT = 1000  # these give a share to within two points
 
 
 def path_columns(A: Any, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +42,12 @@ def path_columns(A: Any, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         *(each > 0 for each in (fewer, common, n_paths)),
     ]
     return np.column_stack([each.astype(np.float32) for each in columns]), is_edge > 0
+
+
+def share_in_triangles(A: Any, edges: np.ndarray) -> float:
+    """About what share of the edges have ends with a common neighbour."""
+    columns, _ = path_columns(A, edges[:: len(edges) // _EDGES_LOOKED_AT + 1])
+    return np.count_nonzero(columns[:, _COMMON_COLUMN]) / max(len(columns), 1)
 
 
 @compiled()

@@ -1,5 +1,6 @@
 """Ordering pairs so that every prefix keeps given shares of their groups, as MORAL does."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from .._graph.categories import UNKNOWN
 from .._graph.pair_groups import PairGroups
 from ..metrics._exposure import count_earlier, divergence_steps, read_shares
+
+_MOST_MISSED = 0.25  # of a group's share
 
 
 def shares_by_code(
@@ -27,6 +30,24 @@ def shares_by_code(
             f"shares names {others[0]!r}, and at this level the pairs' groups are {names!r:.300}."
         )
     return np.array([by_name.get(each, 0.0) for each in names])
+
+
+def warn_of_missed_shares(
+    groups: PairGroups, pairs: np.ndarray, shares: np.ndarray, k: int
+) -> None:
+    """Every list rounds its shares the same way, so many lists come no nearer than one does."""
+    sizes = groups.of(pairs).sizes
+    if groups.level != "mixed" or not sizes.any():  # by subgroup, they depend on who is served
+        return
+    smaller = shares.argmin()
+    asked, got = shares[smaller], sizes[smaller] / sizes.sum()
+    if abs(got - asked) > _MOST_MISSED * asked:
+        warnings.warn(
+            f"{got:.0%} of the recommendations are {groups.names[smaller]} groups, where shares "
+            f"asks for {asked:.0%}. Each list keeps the shares as nearly as its {k} places and its "
+            "candidates allow. A larger k comes nearer.",
+            stacklevel=3,
+        )
 
 
 def order_by_score(lists: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ from .._graph.pairs import NodePairs, edges_of, pair_keys, places_among
 
 Training = dict[str, Any]  # plain data, which a model file can hold
 
+_MOST_HELD_OUT = 0.5  # of a graph's edges
+
 
 def all_edges(data: GraphData) -> np.ndarray:
     """Each linked pair once, without its weight or direction."""
@@ -19,11 +21,13 @@ def all_edges(data: GraphData) -> np.ndarray:
 def note_training(P: NodePairs, trained: np.ndarray) -> Training:
     """A digest of ``P.whole``, and a bit for each of its pairs that says if it is in ``trained``.
 
-    That is enough to recognise the training pairs again, and names no node.
+    That is enough to recognise the training pairs again, and names no node. Where the fit sees
+    edges that are not among the pairs, ``"seen"`` is a digest of the graph's edges.
     """
-    keys = _keys_of(P.whole)
+    keys, edge_keys = _keys_of(P.whole), pair_keys(all_edges(P.graph.data))
+    seen = Origin([edge_keys]).digest if (places_among(keys, edge_keys) < 0).any() else None
     is_trained = places_among(distinct(pair_keys(trained)), keys) >= 0
-    return {"pairs": Origin([keys]).digest, "bits": np.packbits(is_trained)}
+    return {"pairs": Origin([keys]).digest, "bits": np.packbits(is_trained), "seen": seen}
 
 
 def split_keys(P: NodePairs, training: Training) -> tuple[np.ndarray, np.ndarray]:
@@ -40,14 +44,21 @@ def visible_edges(P: NodePairs, training: Training) -> np.ndarray:
     edges = all_edges(P.graph.data)
     edge_keys, (trained, others) = pair_keys(edges), split_keys(P, training)
     is_hidden = places_among(others, edge_keys) >= 0
-    if len(trained):
-        return edges[~is_hidden]
-    # A new sample, as of another graph, has every edge among its nodes, and would leave none. Its
-    # view stands for the held-out part or, failing that, each pair alone: no edge sees itself.
+    # Other pairs that hold most edges are a graph's sample, and no held-out part. Hiding those
+    # would leave nothing to predict from, so each is hidden from itself alone, as it always is.
     is_among = np.isin(edges, P.graph.nodes).all(axis=1)
-    if is_hidden[is_among].all():
-        is_hidden = places_among(_keys_of(P), edge_keys) >= 0
-    return edges if is_hidden[is_among].all() else edges[~is_hidden]
+    if not len(trained) and is_hidden.sum() > _MOST_HELD_OUT * is_among.sum():
+        return edges
+    return edges[~is_hidden]
+
+
+def were_seen_in_fit(P: NodePairs, training: Training) -> bool:
+    """Whether other pairs than those of the fit hold edges that the fit saw in this graph."""
+    if training["seen"] is None or len(split_keys(P, training)[0]):
+        return False
+    edge_keys = pair_keys(all_edges(P.graph.data))
+    is_same_graph = Origin([edge_keys]).digest == training["seen"]
+    return is_same_graph and bool((places_among(edge_keys, _keys_of(P)) >= 0).any())
 
 
 def _keys_of(P: NodePairs) -> np.ndarray:
