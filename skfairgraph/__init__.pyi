@@ -29,10 +29,10 @@ from ._methods.fairvgnn import FairVGNNClassifier as FairVGNNClassifier
 from ._methods.graphair.transformer import GraphairTransformer as GraphairTransformer
 from ._methods.nifty import NIFTYClassifier as NIFTYClassifier
 from ._models.blend import GraphBlendClassifier as GraphBlendClassifier
+from ._models.cluster import on_cluster as on_cluster
 from ._models.linear import GraphLinearClassifier as GraphLinearClassifier
 from ._models.trees import GraphTreesClassifier as GraphTreesClassifier
 from ._regression.estimator import FairGNNRegressor as FairGNNRegressor
-from ._selection.cluster import on_cluster as on_cluster
 from ._selection.compare import compare as compare
 from ._selection.fair_gnn_cv import FairGNNClassifierCV as FairGNNClassifierCV
 from ._selection.fair_threshold import FairThresholdClassifier as FairThresholdClassifier

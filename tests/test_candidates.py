@@ -129,7 +129,7 @@ def test_neighbour_labels_against_the_dense_formula():
     [
         [NodeFeatures(2), LogisticRegression()],
         [GraphLinearClassifier()],
-        [FairGNNClassifier("sage", lam=0, random_state=0)],
+        [FairGNNClassifier("sage", lam=0, max_epochs=5, random_state=0)],  # too few to memorise
         [GraphBlendClassifier([FairGNNClassifier(n_layers=2, lam=0, max_epochs=20)], cv=2)],
     ],
     ids=["features", "linear", "network", "deep network"],

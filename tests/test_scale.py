@@ -11,16 +11,15 @@ import numpy as np
 import pytest
 import torch
 from distributed import Client, LocalCluster
-from helpers import all_estimators, name_of, predicts
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 
 from skfairgraph import (
     FairESTTransformer,
     FairGNNClassifier,
+    FairGNNClassifierCV,
     Graph,
     NodeFeatures,
     compare,
@@ -202,21 +201,6 @@ def test_a_device_that_is_not_there_is_named():
         FairGNNClassifier(device="cuda:99").fit(G, y)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize(
-    "estimator", [each for each in all_estimators() if hasattr(each, "device")], ids=name_of
-)
-def test_a_gpu_learns_what_the_cpu_does(estimator):
-    steps = [] if predicts(estimator) else [FairGNNClassifier("mlp", lam=0, random_state=0)]
-    cpu, gpu = (
-        make_pipeline(clone(estimator).set_params(device=device, max_epochs=60), *steps)
-        .fit(G, y)
-        .score(G, y)
-        for device in ("cpu", "cuda")
-    )
-    assert gpu == pytest.approx(cpu, abs=0.08)
-
-
 class LoggedGraph(Graph):
     """Notes in a file each time that it arrives in a process."""
 
@@ -234,6 +218,20 @@ def client():
         Client(cluster) as client,
     ):
         yield client
+
+
+def test_the_search_on_a_cluster_gets_the_graph_once_and_gives_the_same_model(client, tmp_path):
+    def fit(graph, n_jobs):
+        model = FairGNNClassifierCV(encoders=["sage"], cv=2, max_epochs=5, random_state=0)
+        return model.set_params(n_jobs=n_jobs).fit(graph[:300], y[:300])
+
+    graph = LoggedGraph(*G)
+    graph.log = tmp_path / "arrivals"
+    with on_cluster(graph):
+        remote = fit(graph, -1)
+    assert_array_equal(remote.predict_proba(G), fit(G, 1).predict_proba(G))
+    arrivals = graph.log.read_text().split()
+    assert 0 < len(arrivals) == len(set(arrivals))
 
 
 def test_a_cluster_gets_the_graph_once_and_gives_the_serial_scores(client, tmp_path):

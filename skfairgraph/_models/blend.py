@@ -21,6 +21,7 @@ from .._utils.seeds import draw_seed
 from .._utils.text import one_line_repr
 from ..exceptions import ConstantPredictionWarning
 from .candidates import default_candidates, fit_candidate, probabilities_of
+from .cluster import on_active_cluster
 from .pooling import fit_pool, logs_of
 from .running import one_thread, run_fits
 
@@ -129,11 +130,10 @@ class GraphBlendClassifier(GraphClassifier):
             for train, _ in folds
             if self.neighbour_labels
         ]
-        for number, fold in enumerate(folds):
-            own_task = replace(task, graph=self._graph_of_fold(task.graph, number))
-            arguments = [(candidates[place], own_task, fold, seed + number) for place in running]
-            name = f"fold {number + 1} of {len(folds)}"
-            fits = run_fits(_fit, arguments, n_jobs=self.n_jobs, name=name, verbose=self.verbose)
+        for number in range(len(folds)):
+            fits = self._fit_fold(
+                [candidates[place] for place in running], task, folds, number, seed
+            )
             for place, (model, held_out) in zip(running, fits, strict=True):
                 models[place].append(model)
                 logs[place].append(held_out)
@@ -154,6 +154,17 @@ class GraphBlendClassifier(GraphClassifier):
             for at, each in enumerate(candidates)
         ]
         return self
+
+    def _fit_fold(
+        self, candidates: list[Any], task: Classification, folds: list[Fold], number: int, seed: int
+    ) -> list[tuple[Any, np.ndarray]]:
+        """Each candidate's model, and its log-probabilities for the fold's held-out nodes."""
+        no_graph: Any = None  # it travels by itself, so that a cluster's workers can keep it
+        job = replace(task, graph=no_graph), folds[number], seed + number
+        name = f"fold {number + 1} of {len(folds)}"
+        with on_active_cluster(self._graph_of_fold(task.graph, number)) as graph:
+            arguments = [(each, graph, *job) for each in candidates]
+            return run_fits(_fit, arguments, n_jobs=self.n_jobs, name=name, verbose=self.verbose)
 
     def predict_proba(self, G: Any) -> np.ndarray:
         """The probability of each class, of shape (n_nodes, n_classes). Groups are not needed."""
@@ -184,7 +195,10 @@ class GraphBlendClassifier(GraphClassifier):
         return self.neighbour_labels_[number].transform(graph) if self.neighbour_labels_ else graph
 
 
-def _fit(candidate: Any, task: Classification, fold: Fold, seed: int) -> tuple[Any, np.ndarray]:
+def _fit(
+    candidate: Any, graph: Graph, task: Classification, fold: Fold, seed: int
+) -> tuple[Any, np.ndarray]:
+    task = replace(task, graph=graph.whole)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConstantPredictionWarning)  # only the blend decides
         model = fit_candidate(candidate, task, fold.train, seed)

@@ -12,6 +12,7 @@ from sklearn.dummy import DummyClassifier
 
 from .._compose.fitting import fit_in_place
 from .._graph import Graph, as_graph
+from .._models.cluster import on_active_cluster
 from .._models.running import run_fits
 from .._tasks.folds import SPLITS, split_positions
 from .._utils.params import NONE, Rule, check_values, integer
@@ -19,7 +20,6 @@ from .._utils.seeds import set_seeds
 from .._utils.text import one_line_repr
 from ..metrics import fairness_scores
 from ..metrics._outcomes import predicts_numbers, read_node_labels
-from .cluster import on_active_cluster
 
 MAJORITY = "majority"
 
@@ -98,10 +98,11 @@ def compare(
 
     all_seeds = [None] if seeds is None else seeds if isinstance(seeds, Iterable) else range(seeds)
     runs = list(product(named, range(len(folds)), all_seeds))
-    arguments = [
-        (named[name], seed, graph, labels, *folds[fold], held_out) for name, fold, seed in runs
-    ]
-    with on_active_cluster(graph):
+    with on_active_cluster(graph) as shared:
+        nodes = shared, graph.nodes, labels
+        arguments = [
+            (named[name], seed, *nodes, *folds[fold], held_out) for name, fold, seed in runs
+        ]
         scores = run_fits(_run, arguments, n_jobs=n_jobs, name="compare", verbose=verbose)
     return pd.DataFrame(runs, columns=["estimator", "fold", "seed"]).join(pd.DataFrame(scores))
 
@@ -125,13 +126,15 @@ def _by_name(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
 def _run(
     estimator: Any,
     seed: int | None,
-    graph: Graph,
+    shared: Graph,
+    nodes: np.ndarray,
     labels: Any,
     train: np.ndarray,
     test: np.ndarray,
     validation: np.ndarray | None,
 ) -> dict[str, float]:
     # The views are made here, so that a cluster gets one graph and not a copy with each task.
+    graph = shared.whole[nodes]
     held_out = None if validation is None else (graph[validation], labels[validation].values())
     training = graph[train], labels[train].values()
     if estimator is None:  # the majority; the training classes may have been balanced

@@ -1,7 +1,7 @@
 """joblib's Dask backend, made to survive the death of a worker."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 from joblib import parallel_config
@@ -44,6 +44,8 @@ def on_cluster(G: Graph, client: Any = None) -> Iterator[None]:
     from joblib._dask import DaskDistributedBackend  # private; the cluster tests guard this use
 
     class Backend(DaskDistributedBackend):
+        skfairgraph_graph = G
+
         def start_call(self) -> None:
             super().start_call()
             self.call_data_futures: Any = None  # so other arguments go with their tasks
@@ -72,8 +74,18 @@ def _same(G: Graph) -> Graph:
     return G
 
 
-def on_active_cluster(G: Graph) -> AbstractContextManager[Any]:
-    """``on_cluster`` where joblib's backend is Dask's own, and else nothing."""
+@contextmanager
+def on_active_cluster(G: Graph) -> Iterator[Graph]:
+    """Where joblib's backend is Dask, each worker gets G's whole graph once.
+
+    It yields a view of that graph, which tasks must take as an argument of its own.
+    """
     backend, _ = get_active_backend()
-    is_dask = type(backend).__name__ == "DaskDistributedBackend"
-    return on_cluster(G, backend.client) if is_dask else nullcontext()
+    held = getattr(backend, "skfairgraph_graph", None)
+    if held is not None and held.data is G.data and held.observed.data is G.observed.data:
+        yield held
+    elif "DaskDistributedBackend" in (each.__name__ for each in type(backend).__mro__):
+        with on_cluster(G, backend.client):
+            yield G
+    else:
+        yield G
