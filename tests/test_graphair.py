@@ -19,6 +19,7 @@ from skfairgraph._graph.outliers import find_fences, soften
 from skfairgraph._methods.graphair import fitting
 from skfairgraph._methods.graphair.guard_training import NodesByGroup, kernel_discrepancy
 from skfairgraph._methods.graphair.random_walks import walk_nodes
+from skfairgraph._methods.graphair.rounding import choose_shifts
 from skfairgraph._methods.graphair.views import AllPairs, SampledPairs
 from skfairgraph.datasets import make_biased_graph, make_dpah
 from skfairgraph.metrics import edge_homophily
@@ -121,6 +122,16 @@ def test_the_dpah_graphs_on_which_the_published_objective_fails(h):
         for model in (GraphairTransformer(random_state=0), quick(objective="published"))
     )
     assert -guarded <= 10 < -published
+
+
+def test_rounding_does_not_cut_between_the_groups():
+    rng, s = np.random.default_rng(0), np.arange(4000) % 2
+    kept = rng.integers(2, size=4000)
+    code = np.c_[kept - 0.55 + 0.1 * s + rng.normal(0, 0.03, 4000), rng.normal(size=4000)]
+    shifts = choose_shifts(code, s)
+    assert roc_auc_score(s, code[:, 0].round()) > 0.8
+    assert roc_auc_score(kept, (code - shifts)[:, 0].round()) > 0.99
+    assert shifts[1] == 0
 
 
 def test_the_kernel_penalty_has_the_expectation_of_the_textbook_mmd():

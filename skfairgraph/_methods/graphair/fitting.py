@@ -14,6 +14,7 @@ from ...nn import Reader, Schedule, seeded, train
 from ...nn._runtime import export_weights
 from .guard_training import make_guard_epoch
 from .network import GraphairNetwork
+from .rounding import choose_shifts
 from .training import Settings, make_epoch
 
 _CODE_LENGTH = 2.0  # of a typical row, at which a default logistic regression copes with few labels
@@ -69,7 +70,8 @@ def _fit_guard(
     x, codes = reader.tensor(reader.features), data.groups_of(nodes)
     guard.fit_axes(reader.features)
     inputs = guard.fit_inputs(x, context)
-    if settings.alpha > 0:
+    hides = settings.alpha > 0 and data.has_groups
+    if hides:
         guard.offsets.fit(inputs[:, : guard.n_own], codes)
     with torch.no_grad():
         unlinked = replace(reader, data=data.with_edges(sparse.csr_array(data.links.A.shape)))
@@ -79,4 +81,7 @@ def _fit_guard(
     with torch.no_grad():
         code = guard.encode(inputs)
         guard.centre = code.mean(dim=0)
+        if hides:
+            shifts = choose_shifts((code - guard.centre).numpy(force=True), codes)
+            guard.centre += code.new_tensor(shifts)
         return guard.to_embedding(code), losses
