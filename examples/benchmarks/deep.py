@@ -41,9 +41,9 @@ def load(name):
     return Bunch(graph=Graph(*arrays), target=y, train=train, val=val)
 
 
-def our_seconds(name, encoder, n_layers, repeats=2):
+def our_seconds(name, encoder, n_layers, repeats=2, epochs=EPOCHS):
     model = FairGNNClassifier(encoder, n_layers=n_layers, hidden_size=WIDTH, penalty="train")
-    model.set_params(max_epochs=EPOCHS, patience=None, batch_size=None)
+    model.set_params(max_epochs=epochs, patience=None, batch_size=None)
 
     def fit(data):
         G, y = data.graph, data.target

@@ -3,8 +3,7 @@
 import warnings
 
 import graphs
-import plain_pyg
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -25,10 +24,12 @@ def _time_estimators(shape):
         kind = getattr(skfairgraph, name)
         if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
             continue
+        if name == "FairLinkClassifier":  # it reads pairs, and has a suite of its own
+            continue
         model, data = kind(*REQUIRED.get(name, [])), graphs.load(shape)
         if "random_state" in model.get_params():
             model.set_params(random_state=0)
-        if not is_classifier(model):
+        if not hasattr(model, "predict"):
             last = (
                 LogisticRegression() if name == "NodeFeatures" else FairGNNClassifier("mlp", lam=0)
             )
@@ -48,13 +49,12 @@ def _time_estimators(shape):
 def estimators():
     """Default settings, in seconds; a transformer is timed in a Pipeline with a small classifier.
 
-    The ratio is to a plain PyG GCN's fit of 200 epochs, and GiB is the peak over a graph's rows.
+    GiB is the peak over a graph's rows.
     """
     rows = []
     for shape in SHAPES:
-        plain = 200 * plain_pyg.seconds_an_epoch("gcn", graphs.load(shape))
         timed, peak = in_new_process(_time_estimators, shape)
-        rows += [{**row, "ratio": plain / row["fit"], "GiB": peak} for row in timed]
+        rows += [{**row, "GiB": peak} for row in timed]
     return rows
 
 

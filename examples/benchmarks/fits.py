@@ -74,16 +74,7 @@ def searches():
     search = GridSearchCV(pipeline, grid, scoring=scoring, refit=False)
     ours = seconds(lambda: search.fit(data.graph, data.target), repeats=1)
     plain = 5 * search.cv_results_["mean_test_epochs"].sum() * epoch
-    tuned = fit_seconds(FairGNNClassifierCV(), "Bail", repeats=1)
-    return [
-        {"search": "5 x 5 grid, 5 folds", "ours": ours, "plain": plain, "ratio": plain / ours},
-        {
-            "search": "FairGNNClassifierCV",
-            "ours": tuned,
-            "plain": EPOCHS * epoch,
-            "ratio": EPOCHS * epoch / tuned,
-        },
-    ]
+    return [{"search": "5 x 5 grid, 5 folds", "ours": ours, "plain": plain, "ratio": plain / ours}]
 
 
 def bounds():

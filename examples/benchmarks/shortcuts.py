@@ -2,6 +2,7 @@
 
 from unittest.mock import patch
 
+import deep
 import graphs
 import numpy as np
 import torch
@@ -14,7 +15,17 @@ from skfairgraph import FairGNNClassifier, GraphairTransformer
 from skfairgraph._methods import fair_gnn
 from skfairgraph._methods.graphair import network, training, views
 from skfairgraph._tasks.logits import Head
-from skfairgraph.nn import Adam, Network, _adam, _layers, _loop, _penalties, _sparse
+from skfairgraph.nn import (
+    Adam,
+    Network,
+    Reader,
+    _adam,
+    _joined,
+    _layers,
+    _loop,
+    _penalties,
+    _sparse,
+)
 
 REPEATS = 5
 
@@ -54,6 +65,10 @@ def autograd_lasso(self, weight, inputs, strength):
     self.step = penalised_step
 
 
+def new_mask(self, input):
+    return functional.dropout(torch.ones_like(input), self.rate)
+
+
 def by_node(logits):
     return np.ascontiguousarray(logits.detach().contiguous().softmax(dim=1).numpy().T)
 
@@ -81,6 +96,11 @@ def classifier(encoder, graph, **options):
     return f"{encoder} on {graph}", lambda: fit_seconds(model, graph, repeats=1)
 
 
+def deep_classifier(graph, encoder, n_layers):
+    name = f"{n_layers}-layer {encoder} on {graph}"
+    return name, lambda: deep.our_seconds(graph, encoder, n_layers, repeats=1, epochs=15)
+
+
 def graphair(graph="medium"):
     model = GraphairTransformer(solver="exact", warmup_epochs=1, max_epochs=3, random_state=0)
     return f"Graphair on {graph}", lambda: seconds(model.fit, lambda: [graphs.load(graph).graph], 1)
@@ -100,22 +120,24 @@ def cases():
         classifier("gcn", "dense Credit"),
         [(Network, "forward", lambda self, batch: self.head(self.embed(batch)))],
     )
+    yield (
+        "the head before the last aggregation",
+        deep_classifier("Bail", "gat", 1),
+        [(Network, "forward", lambda self, batch: self.head(self.embed(batch)))],
+    )
+    in_turn = [(_joined, "activate", lambda h, parts: nn.Sequential(*parts)(h))]
+    yield "activations in place", deep_classifier("Credit", "sage", 2), in_turn
+    yield (
+        "mostly zero features",
+        deep_classifier("Cora", "sage", 2),
+        [(Reader, "_mostly_zero_inputs", lambda self, rows: None)],
+    )
     bookkeeping = [
         (_loop, "_mode_setter", lambda network: network.train),
         (_layers.BatchNorm, "forward", nn.BatchNorm1d.forward),
     ]
     yield "modules' bookkeeping", classifier("gin", "Bail", penalty="train"), bookkeeping
-    yield (
-        "dropout",
-        on_credit,
-        [
-            (
-                _layers.Dropout,
-                "forward",
-                lambda self, x: functional.dropout(x, self.rate, self.training),
-            )
-        ],
-    )
+    yield "dropout", on_credit, [(_layers.Dropout, "mask_for", new_mask)]
     yield (
         "logits by class",
         on_credit,
