@@ -20,6 +20,7 @@ from skfairgraph._cli import main
 from skfairgraph._graph.pairs import edges_of
 from skfairgraph._links import candidates, paths
 from skfairgraph._links.scene import Scene
+from skfairgraph._links.visible import visible_edges
 from skfairgraph.exceptions import NoGroupsWarning, OtherPopulationWarning
 from skfairgraph.metrics import audit, best_within, delta_sp, fairness_scores, ndkl
 
@@ -159,7 +160,11 @@ def test_any_part_of_another_graphs_sample_scores_as_all_of_it():
     expected = scores(fitted(), other)
     for part in (slice(100), slice(1, None), other.s == "within"):
         assert_allclose(scores(fitted(), other[part]), expected[part])
-    assert_allclose(scores(fitted(), NodePairs(other.graph, other.pairs[50:])), expected[50:])
+    fewer = NodePairs(other.graph, other.pairs[50:])
+    assert_allclose(scores(fitted(), fewer).mean(), expected[50:].mean(), atol=0.002)
+    assert len(visible_edges(other, fitted().training_)) / (len(other) / 2) == pytest.approx(
+        y[TRAIN].sum() / y.sum(), abs=0.02
+    )
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

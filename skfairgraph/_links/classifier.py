@@ -353,8 +353,8 @@ class FairLinkClassifier(BoundedClassifier):
         ----------
         G : NodePairs
             Any pairs of any graph with the features seen in ``fit``. Of the edges among the pairs
-            of ``G.whole`` only those that were trained on are seen, unless they are new pairs that
-            hold over half of the graph's edges. No pair sees its own.
+            of ``G.whole`` only those that were trained on are seen. Of new pairs that hold over
+            half of the graph's edges, as large a share is seen as in ``fit``. No pair sees its own.
 
         Returns
         -------

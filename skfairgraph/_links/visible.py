@@ -7,6 +7,7 @@ import numpy as np
 from .._graph.arrays import distinct
 from .._graph.data import GraphData, Origin
 from .._graph.pairs import NodePairs, edges_of, pair_keys, places_among
+from .._utils.seeds import private_generator
 
 Training = dict[str, Any]  # plain data, which a model file can hold
 
@@ -21,13 +22,19 @@ def all_edges(data: GraphData) -> np.ndarray:
 def note_training(P: NodePairs, trained: np.ndarray) -> Training:
     """A digest of ``P.whole``, and a bit for each of its pairs that says if it is in ``trained``.
 
-    That is enough to recognise the training pairs again, and names no node. Where the fit sees
-    edges that are not among the pairs, ``"seen"`` is a digest of the graph's edges.
+    That is enough to recognise the training pairs again, and names no node. ``"hidden"`` is the
+    share of the edges that the fit does not see. Where it sees edges that are not among the pairs,
+    ``"seen"`` is a digest of the graph's edges.
     """
     keys, edge_keys = _keys_of(P.whole), pair_keys(all_edges(P.graph.data))
-    seen = Origin([edge_keys]).digest if (places_among(keys, edge_keys) < 0).any() else None
     is_trained = places_among(distinct(pair_keys(trained)), keys) >= 0
-    return {"pairs": Origin([keys]).digest, "bits": np.packbits(is_trained), "seen": seen}
+    places = places_among(keys, edge_keys)
+    return {
+        "pairs": Origin([keys]).digest,
+        "bits": np.packbits(is_trained),
+        "hidden": np.count_nonzero(~is_trained[places[places >= 0]]) / max(len(edge_keys), 1),
+        "seen": Origin([edge_keys]).digest if (places < 0).any() else None,
+    }
 
 
 def split_keys(P: NodePairs, training: Training) -> tuple[np.ndarray, np.ndarray]:
@@ -44,11 +51,11 @@ def visible_edges(P: NodePairs, training: Training) -> np.ndarray:
     edges = all_edges(P.graph.data)
     edge_keys, (trained, others) = pair_keys(edges), split_keys(P, training)
     is_hidden = places_among(others, edge_keys) >= 0
-    # Other pairs that hold most edges are a graph's sample, and no held-out part. Hiding those
-    # would leave nothing to predict from, so each is hidden from itself alone, as it always is.
+    # New pairs that hold most edges are a graph's sample, and hiding them all would leave nothing.
+    # The fit's share is hidden by lot, since the rule was set on a graph that was thinned so much.
     is_among = np.isin(edges, P.graph.nodes).all(axis=1)
     if not len(trained) and is_hidden.sum() > _MOST_HELD_OUT * is_among.sum():
-        return edges
+        is_hidden &= private_generator().random(len(edges)) < training["hidden"]
     return edges[~is_hidden]
 
 
