@@ -1,5 +1,7 @@
 """Small graphs, and every public estimator with settings that make it quick."""
 
+from inspect import signature
+
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +16,9 @@ PATH_S = list("aaaabbbb")
 PATH_Y = np.array([1, 1, 0, 0, 1, 1, 0, 0])
 PATH_X = np.random.default_rng(0).normal(size=(8, 3))
 
-_REQUIRED = {
+_OWN_SETTINGS = {
+    "FairGNNClassifierCV": {"max_epochs": 4},  # it fits many networks
+    "GraphairTransformer": {"max_epochs": 3},  # an epoch is seven updates
     "GraphBlendClassifier": {
         "candidates": [
             skfairgraph.GraphLinearClassifier(),
@@ -49,9 +53,9 @@ def all_estimators():
         kind = getattr(skfairgraph, name)
         takes_nodes = name != "FairLinkClassifier"  # test_links.py holds that one to its contract
         if isinstance(kind, type) and issubclass(kind, BaseEstimator) and takes_nodes:
-            estimator = kind(**_REQUIRED.get(name, {}))
-            known = estimator.get_params(deep=False)
-            estimators.append(estimator.set_params(**{k: _QUICK[k] for k in _QUICK if k in known}))
+            known = signature(kind).parameters
+            quick = {key: value for key, value in _QUICK.items() if key in known}
+            estimators.append(kind(**quick | _OWN_SETTINGS.get(name, {})))
     return estimators
 
 

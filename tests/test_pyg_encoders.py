@@ -141,7 +141,7 @@ def test_kinds_of_module(kind, encoder):
     [
         sfg.FairGNNClassifier(max_epochs=40),
         sfg.AdversarialGNNClassifier(),
-        sfg.NIFTYClassifier(),
+        sfg.NIFTYClassifier(max_epochs=250),
         sfg.FairVGNNClassifier(max_epochs=40, n_masks=2),
         sfg.FairSINClassifier(max_epochs=25),
         sfg.FairSINClassifier(variant="G"),

@@ -133,9 +133,12 @@ def test_one_seed_gives_one_model_whatever_n_jobs_is():
     # A new process, because a test worker has one thread, and this is about having several.
     code = (
         "import torch; torch.set_num_threads(2)\n"
-        "from skfairgraph import FairGNNClassifierCV, datasets\n"
+        "from skfairgraph import *; from skfairgraph import datasets\n"
         "G, y = datasets.make_biased_graph(6000, n_features=100, random_state=0)\n"
-        "model = FairGNNClassifierCV(encoders=['sage'], lams=[1], max_epochs=8, random_state=0)\n"
+        "network = FairGNNClassifier('sage', lam=0, hidden_size=64, max_epochs=4)\n"
+        "candidates = [network, GraphLinearClassifier(), GraphTreesClassifier(max_iter=5)]\n"
+        "options = {'cv': 2, 'infer_groups': False, 'random_state': 0}\n"
+        "model = FairGNNClassifierCV(candidates=candidates, **options)\n"
         "a, b = (model.set_params(n_jobs=n).fit(G, y).predict_proba(G) for n in (None, 2))\n"
         "assert (a == b).all() and torch.get_num_threads() == 2"
     )
