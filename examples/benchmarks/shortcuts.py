@@ -126,7 +126,7 @@ def cases():
         [(Network, "forward", lambda self, batch: self.head(self.embed(batch)))],
     )
     in_turn = [(_joined, "activate", lambda h, parts: nn.Sequential(*parts)(h))]
-    yield "activations in place", deep_classifier("Credit", "sage", 2), in_turn
+    yield "ReLU and dropout in place", deep_classifier("Bail", "gcn", 2), in_turn
     yield (
         "mostly zero features",
         deep_classifier("Cora", "sage", 2),

@@ -57,8 +57,6 @@ class Dropout(nn.Module):
     def mask_for(self, input: Tensor) -> Tensor:
         """A new mask of zeros and of 1 / (1 − rate), which must not be changed."""
         size = input.numel()
-        if not self.rate:
-            return torch.ones_like(input)
         if self._draw.shape[0] < size + _SPARE_DRAWS // 4:
             kept = input.new_empty(size + _SPARE_DRAWS).bernoulli_(1 - self.rate)
             self._draw = kept / (1 - self.rate)
