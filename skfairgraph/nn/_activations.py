@@ -15,8 +15,9 @@ from ._layers import Dropout
 
 def activate(h: Tensor, parts: list[Any]) -> Tensor:
     """h after these parts of a layer. It may overwrite h, and the gradient that it is handed."""
-    if tuple(map(type, parts)) == (nn.ReLU, Dropout) and parts[1].training and h.is_cpu:
-        return _ReluDropout.apply(h, parts[1]) if parts[1].rate else h.relu_()
+    is_relu_and_dropout = tuple(map(type, parts)) == (nn.ReLU, Dropout)
+    if is_relu_and_dropout and parts[1].training and parts[1].rate and h.is_cpu:
+        return _ReluDropout.apply(h, parts[1])
     for part in parts:
         h = part(h)
     return h
