@@ -176,10 +176,10 @@ def test_the_penalised_loss_is_the_sum_of_its_terms(kind, encoder, n_layers):
     gaps, batch = kind(plain), next(plain.labelled_batches())
     logits = plain.network(batch)
     loss, penalty = plain.task.loss(logits, batch), gaps(logits, batch)
-    assert_close(ours.terms()["loss"], loss)
+    assert ours.terms()["loss"] == pytest.approx(loss.item(), rel=1e-6)
     assert ours.terms()["penalty"] == pytest.approx(penalty.item())
     assert_close(
-        torch.autograd.grad(ours.output, list(fused.network.parameters()), ours.gradient),
+        ours.gradients(tuple(fused.network.parameters())),
         gradients(loss + 0.7 * penalty, plain.network),
     )
 

@@ -16,13 +16,16 @@ from skfairgraph._tasks.logits import Head
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.nn import Network, Reader, make_encoder, seeded
 from skfairgraph.nn._mostly_zero import MostlyZero
+from skfairgraph.nn._network import forward_both
 from skfairgraph.nn._runtime import named_tensors
+from skfairgraph.nn._shallow import compile_shallow
 
 ENCODERS = ["gcn", "gin", "sage", "gat", "sgc", "mlp"]
 G, y = make_biased_graph(300, degree=3, random_state=0)
 COUNTS = (sparse.random_array((300, 400), density=0.01, rng=0) * 5).ceil()
 WEIGHTED = sparse.random_array((300, 300), density=0.007, rng=1)  # with isolated nodes
 GRAPHS = {"dense": G, "mostly zero": Graph(COUNTS, WEIGHTED, G.s, directed=True)}
+FLOAT32 = {"atol": 2e-5, "rtol": 1e-4}
 
 
 class LayerByLayer(FairGNNClassifier):
@@ -58,8 +61,38 @@ def test_outputs_and_gradients_are_those_of_the_layers(name, n_layers, dropout, 
     assert_close(two_passes(fast, batch), expected, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("width", "dropout"), [(1, 0.0), (7, 0.25)])
+@pytest.mark.parametrize("name", ["gcn", "gin", "sage", "sgc", "mlp"])
+def test_the_compiled_passes_are_those_of_the_layers(name, width, dropout, n_classes):
+    with seeded(0):
+        plain = Network(make_encoder(name, G.shape[1], width, 1, dropout), Head(width, n_classes))
+        for each in plain.parameters():
+            each.detach().add_(0.1 * torch.randn_like(each))
+    fast = deepcopy(plain)
+    fast.takes_shortcuts = True
+    shallow, reader = compile_shallow(fast, 300), Reader.fit(G.data, plain.encoder.plan)
+    first, second = reader.batch(np.arange(201)), reader.batch(np.arange(150, 250))
+    for other in [None, second, None]:  # the dropout's long draw is made anew, and then reused
+        with seeded(1):
+            expected = forward_both(plain, first, other) if other else plain(first)
+        with seeded(1):
+            assert_close(torch.tensor(shallow.forward(first, other).T), expected, **FLOAT32)
+        start = expected.detach().cos() / len(expected)
+        assert_close(
+            shallow.gradients_of(start.numpy().T.copy(), tuple(fast.parameters())),
+            torch.autograd.grad(expected, plain.parameters(), start),
+            **FLOAT32,
+        )
+    assert_close(named_tensors(fast), named_tensors(plain))
+    fast.eval()
+    assert_close(torch.tensor(shallow.forward(second).T), plain.eval()(second), **FLOAT32)
+
+
 @pytest.mark.parametrize("graph", GRAPHS)
-@pytest.mark.parametrize(("name", "n_layers"), [("sage", 1), ("sage", 2), ("gcn", 2), ("gat", 1)])
+@pytest.mark.parametrize(
+    ("name", "n_layers"), [("gcn", 1), ("gin", 1), ("sage", 1), ("sage", 2), ("gcn", 2), ("gat", 1)]
+)
 def test_a_fit_is_the_same_with_and_without_them(name, n_layers, graph):
     fast, plain = (
         kind(name, n_layers=n_layers, max_epochs=2, random_state=0).fit(GRAPHS[graph], y)

@@ -1,5 +1,6 @@
 """What each shortcut behind the trainer gains: the same fit, with plain torch in its place."""
 
+from functools import partial
 from unittest.mock import patch
 
 import deep
@@ -39,8 +40,8 @@ def torch_optim(self, gradients):
     self.plain.step()
 
 
-def autograd_grad(loss, parameters):
-    gradients = torch.autograd.grad(loss.output, parameters, loss.gradient, allow_unused=True)
+def autograd_grad(output, start, parameters):
+    gradients = torch.autograd.grad(output, parameters, start, allow_unused=True)
     return [each.contiguous() for each in gradients]
 
 
@@ -52,7 +53,7 @@ def autograd_loss(trainer, batch, penalty, lam):
         for among in (True, is_positive)
     )
     total = trainer.task.loss(logits, batch) + lam * gaps
-    return _adam.FusedLoss(total, torch.ones(()), dict)
+    return _adam.FusedLoss(partial(_adam.backpropagate, total, torch.ones(())), dict)
 
 
 def autograd_lasso(self, weight, inputs, strength):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from .._graph import Graph
@@ -85,10 +86,9 @@ class NetworkEstimator(GraphEstimator):
 
     def make_validation(self, trainer: Trainer) -> Validate:
         """A function that scores the network after each epoch. The best ``"score"`` is kept."""
-        network, gap_weight = trainer.network, self.gap_weight * self.needs_groups()
-        batch = trainer.validation_batch()
+        batch, gap_weight = trainer.validation_batch(), self.gap_weight * self.needs_groups()
         score = trainer.task.make_scorer(trainer.validation_nodes, gap_weight)
-        return lambda: score(network(batch))
+        return lambda: score(trainer._output(batch))
 
     def make_schedule(self, trainer: Trainer) -> Schedule:
         """When to stop training, and which weights to keep."""
@@ -132,6 +132,8 @@ class NetworkEstimator(GraphEstimator):
                     f"make_epoch changed which weights the network has, such as {min(changed)!r}, "
                     "so it could not be rebuilt to predict. Do that in make_network."
                 )
+            if trainer._shallow:  # what is left to torch is too small for threads
+                torch.set_num_threads(1)
             self.history_, self.best_epoch_ = train(
                 trainer.network,
                 epoch,

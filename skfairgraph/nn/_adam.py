@@ -16,10 +16,9 @@ from .._utils.compiled import compiled
 
 
 class FusedLoss(NamedTuple):
-    """A loss for ``Adam.step`` whose gradient at the network's output is known already."""
+    """A loss for ``Adam.step`` that has a faster way to its gradients than autograd's."""
 
-    output: Tensor
-    gradient: Tensor
+    gradients: Callable[[tuple[Tensor, ...]], list[Any]]  # for these parameters
     terms: Callable[[], dict[str, Any]]  # its parts by name, which cost time to work out
 
 
@@ -84,7 +83,13 @@ class Adam:
         parameters = sum((each.parameters for each in others), self.parameters)
         if not parameters:
             return
-        gradients = _gradients(loss, parameters)
+        if isinstance(loss, FusedLoss):
+            gradients = loss.gradients(parameters)
+        elif loss.numel() == 1:
+            gradients = backpropagate(loss, torch.ones_like(loss), parameters)
+        else:
+            shape = tuple(loss.shape)
+            raise ValueError(f"A loss must be one number, and this has the shape {shape}.")
         if carry_over is not None:
             carried = dict(zip(carry_over.parameters, carry_over._last_gradients, strict=True))
             pairs = [
@@ -104,7 +109,7 @@ class Adam:
         for place, strengths in self._lassos:
             weight, gradient = self._weights[place], gradients[place]
             lasso = torch.from_numpy(_lasso_gradient(weight.numpy(force=True), strengths))
-            lasso = lasso.to(weight.device)
+            lasso = lasso if weight.is_cpu else lasso.to(weight.device)
             gradients[place] = lasso if gradient is None else lasso.add_(gradient)
         state = [self._weights, gradients, self._means, self._squares, self._steps]
         is_used = [each is not None for each in gradients]
@@ -140,18 +145,13 @@ def _lasso_gradient(weight: np.ndarray, strengths: np.ndarray) -> np.ndarray:
     """The gradient of Σ strengths × the lengths of the weight's columns; zero for a zero column."""
     squares = np.zeros_like(weight[0])
     for row in weight:
-        squares += row * row
+        for column in range(len(row)):
+            squares[column] += row[column] * row[column]
     return weight * (strengths / (np.sqrt(squares) + np.float32(1e-12)))
 
 
-def _gradients(loss: Tensor | FusedLoss, parameters: tuple[Tensor, ...]) -> list[Any]:
-    """``torch.autograd.grad(loss, parameters, allow_unused=True)``, without its checks."""
-    if isinstance(loss, FusedLoss):
-        output, start = loss.output, loss.gradient
-    elif loss.numel() == 1:
-        output, start = loss, torch.ones_like(loss)
-    else:
-        raise ValueError(f"A loss must be one number, and this has the shape {tuple(loss.shape)}.")
+def backpropagate(output: Tensor, start: Tensor, parameters: tuple[Tensor, ...]) -> list[Any]:
+    """``torch.autograd.grad(output, parameters, start, allow_unused=True)``, without its checks."""
     gradients = torch.autograd.Variable._execution_engine.run_backward(
         (output,), (start,), False, False, parameters, True, accumulate_grad=False
     )

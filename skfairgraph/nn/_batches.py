@@ -88,6 +88,10 @@ class Batch:
         """One-hot ``s``, of shape (n_nodes, n_groups). An unknown group is a row of zeros."""
         return (self.s == torch.arange(self.n_groups, device=self.s.device)[:, None]).float().t()
 
+    @cached_property
+    def _labels_as_arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.y.numpy(force=True), self.weights.numpy(force=True)
+
     def with_features(self, x: Tensor) -> Self:
         """The same batch with another ``x`` of the same shape. Gradients pass through it."""
         if x.shape != self.x.shape:

@@ -15,6 +15,7 @@ from .._utils.compiled import compiled
 # A group whose rate is this far from the mean gets all of the penalty. Nearer, the push fades,
 # so that training settles and does not swing from one side to the other.
 FULL_PENALTY_DISTANCE = 0.04
+_LEAST_FLOAT = np.finfo(np.float32).tiny
 
 
 class Strata(NamedTuple):
@@ -141,6 +142,12 @@ def decision_gaps(
             multipliers[place, term] = pushes - shares * pushes.sum()
             total += (weights * np.abs(distances)).sum()
     return total, _gradient(sharp, 2 * multipliers, strata)  # squaring doubled the logits
+
+
+def mean_cross_entropy(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """That of the first nodes, which have these labels. One that underflows stays finite."""
+    of_labels = probabilities.take(y * probabilities.shape[1] + np.arange(len(y)))
+    return -float(np.log(np.maximum(of_labels, _LEAST_FLOAT)).dot(weights)) / len(y)
 
 
 @compiled()

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+MOMENTUM = 0.1  # of batch norm, as in torch
 _SPARE_DRAWS = 2**16  # beyond one mask, so that two updates seldom get the same one
 
 
@@ -29,7 +30,7 @@ class BatchNorm(nn.BatchNorm1d):
 
     def forward(self, input: Tensor) -> Tensor:
         state = self.weight, self.bias, self.running_mean, self.running_var
-        return torch.batch_norm(input, *state, self.training, 0.1, self.eps, True)
+        return torch.batch_norm(input, *state, self.training, MOMENTUM, self.eps, True)
 
 
 class Dropout(nn.Module):
@@ -56,10 +57,13 @@ class Dropout(nn.Module):
 
     def mask_for(self, input: Tensor) -> Tensor:
         """A new mask of zeros and of 1 / (1 − rate), which must not be changed."""
-        size = input.numel()
+        draw, start = self.next_window(input.numel(), input)
+        return draw.as_strided(input.shape, (input.shape[1], 1), start)
+
+    def next_window(self, size: int, like: Tensor) -> tuple[Tensor, int]:
+        """The long draw, with the dtype and device of ``like``, and where a new mask starts."""
         if self._draw.shape[0] < size + _SPARE_DRAWS // 4:
-            kept = input.new_empty(size + _SPARE_DRAWS).bernoulli_(1 - self.rate)
+            kept = like.new_empty(size + _SPARE_DRAWS).bernoulli_(1 - self.rate)
             self._draw = kept / (1 - self.rate)
             self._starts = random.Random(int(torch.randint(2**62, ())))
-        start = self._starts.randrange(self._draw.shape[0] - size)
-        return self._draw.as_strided(input.shape, (input.shape[1], 1), start)
+        return self._draw, self._starts.randrange(self._draw.shape[0] - size)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from ._encoders import Encoder
 from ._runtime import named_tensors
 
 Epoch = Callable[[int], Mapping[str, Any]]
@@ -96,7 +98,10 @@ def train(
     True
     """
     history, set_mode = defaultdict(list), _mode_setter(network)
-    average = _Average(network) if schedule.averages else None
+    tensors: Callable[[], dict[str, Tensor]] = partial(named_tensors, network)
+    if getattr(network, "takes_shortcuts", False) and isinstance(network.encoder, Encoder):
+        tensors = cache(tensors)  # a user's module may replace its tensors, and ours do not
+    average = _Average(tensors) if schedule.averages else None
     best_weights, best_score, best_epoch = None, -math.inf, schedule.max_epochs - 1
     with tqdm(range(schedule.max_epochs), name, unit="epoch", disable=not verbose) as progress:
         for epoch in progress:
@@ -110,7 +115,7 @@ def train(
                     figures.update(validate())
                 if epoch >= schedule.min_epochs and figures["score"] > best_score:
                     best_score, best_epoch = figures["score"], epoch
-                    best_weights = _copy_of(named_tensors(network))
+                    best_weights = _copy_of(tensors())
                 if average is not None:
                     average.swap_out()
             for term, value in figures.items():
@@ -120,7 +125,7 @@ def train(
             if schedule.patience is not None and epoch - best_epoch >= schedule.patience:
                 break
     if best_weights is not None:
-        _assign(named_tensors(network), best_weights)
+        _assign(tensors(), best_weights)
     network.eval()
     return {term: np.array(values) for term, values in history.items()}, best_epoch
 
@@ -141,12 +146,12 @@ def _mode_setter(network: nn.Module) -> Callable[[bool], Any]:
 class _Average:
     """A running average of a network's weights, which stands in for them during validation."""
 
-    def __init__(self, network: nn.Module) -> None:
-        self.network, self.means = network, _copy_of(named_tensors(network))
+    def __init__(self, find_tensors: Callable[[], dict[str, Tensor]]) -> None:
+        self.find_tensors, self.means = find_tensors, _copy_of(find_tensors())
 
     def swap_in(self, epoch: int) -> None:
         share = max(_AVERAGE_START / (epoch + _AVERAGE_START), _LEAST_SHARE)
-        self.tensors = named_tensors(self.network)
+        self.tensors = self.find_tensors()
         self.latest = _copy_of(self.tensors)
         for name, tensor in self.tensors.items():
             if tensor.is_floating_point():

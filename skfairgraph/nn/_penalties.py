@@ -1,6 +1,8 @@
 """Penalties on the gaps between groups, as losses that autograd differentiates."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,9 +12,15 @@ from torch import Tensor
 
 from .._tasks.classes import Classification
 from ..metrics._confusion import judged_classes
-from ._adam import FusedLoss
+from ._adam import FusedLoss, backpropagate
 from ._batches import Batch
-from ._gap_gradients import cross_entropy_gradient, decision_gaps, make_strata, probability_gaps
+from ._gap_gradients import (
+    cross_entropy_gradient,
+    decision_gaps,
+    make_strata,
+    mean_cross_entropy,
+    probability_gaps,
+)
 from ._network import forward_both
 from ._reader import MAX_KEPT_BATCHES
 from ._trainer import Trainer
@@ -53,7 +61,7 @@ class GapPenalty(ABC):
         """The penalty of one update, given the logits for its batch of labelled nodes."""
         judged = self._next_batch(batch)
         logits = logits if judged is batch else self._network(judged)
-        value, gradient = self._measure(_probabilities(logits), judged)
+        value, gradient = self._measure(_probabilities(logits.detach().t()), judged)
         return _WithGradient.apply(logits, value, gradient)
 
 
@@ -85,23 +93,33 @@ def penalised_loss(
     >>> list(loss.terms())
     ['loss', 'penalty']
     """
-    network = trainer.network
     judged = batch if penalty is None else penalty._next_batch(batch)
-    logits = network(batch) if judged is batch else forward_both(network, batch, judged)
+    logits, backward = _forward(trainer, batch, None if judged is batch else judged)
     probabilities, gaps = _probabilities(logits), 0.0
-    gradient = cross_entropy_gradient(
-        probabilities, batch.y.numpy(force=True), batch.weights.numpy(force=True)
-    )
+    y, weights = batch._labels_as_arrays
+    gradient = cross_entropy_gradient(probabilities, y, weights)
     if penalty is not None:
         last = np.s_[:, -len(judged.nodes) :]
         gaps, push = penalty._measure(np.ascontiguousarray(probabilities[last]), judged)
         gradient[last] += lam * push
 
     def terms() -> dict[str, Any]:
-        loss = trainer.task.loss(logits.detach()[: len(batch.nodes)], batch)
-        return {"loss": loss, "penalty": gaps}
+        return {"loss": mean_cross_entropy(probabilities, y, weights), "penalty": gaps}
 
-    return FusedLoss(logits, torch.from_numpy(gradient.T).to(logits.device), terms)
+    return FusedLoss(partial(backward, gradient), terms)
+
+
+def _forward(trainer: Trainer, batch: Batch, other: Batch | None) -> tuple[Tensor, Callable]:
+    """The logits with a row for each class, and a function from their gradient to parameters'."""
+    network, shallow = trainer.network, trainer._shallow
+    if shallow and shallow.reads(batch) and shallow.reads(other or batch):
+        return torch.from_numpy(shallow.forward(batch, other)), shallow.gradients_of
+    logits = network(batch) if other is None else forward_both(network, batch, other)
+
+    def backward(gradient: np.ndarray, parameters: tuple[Tensor, ...]) -> list[Any]:
+        return backpropagate(logits, torch.from_numpy(gradient.T).to(logits.device), parameters)
+
+    return logits.detach().t(), backward
 
 
 class ProbabilityGaps(GapPenalty):
@@ -235,8 +253,8 @@ def _stratified_samples(
 
 
 def _probabilities(logits: Tensor) -> np.ndarray:
-    """With a row for each class."""
-    return logits.detach().t().softmax(dim=0).numpy(force=True)
+    """Both have a row for each class."""
+    return logits.softmax(dim=0).numpy(force=True)
 
 
 class _WithGradient(torch.autograd.Function):

@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 from .._graph.data import GraphData
 from .._tasks.base import Nodes, Task
+from .._tasks.classes import Classification
 from .._tasks.logits import Head
 from ._adam import Adam
 from ._adversary import Adversary
 from ._batches import Batch, RawBatch
 from ._network import Network
 from ._reader import Reader, split_rows
+from ._shallow import Shallow, compile_shallow
 
 BATCH_SIZE = 2048  # so that the cost of an update does not grow with the graph
 _MAX_VALIDATION_NODES = 20_000  # accuracy then has a standard error of a third of a point
@@ -76,6 +78,16 @@ class Trainer:
         if task.edited is not task.observed:
             # An edit can move a column's mean far, so each version is scaled by its own.
             self.reader = self._fit_reader(task.edited)
+        self._shallow = self._compile()
+
+    def _compile(self) -> Shallow | None:
+        task, n_train = self.task, len(self.task.train)
+        if not isinstance(task, Classification):  # only its loss has a compiled gradient
+            return None
+        n_validation = min(len(task.validation), _MAX_VALIDATION_NODES)
+        return compile_shallow(
+            self.network, max(min(n_train, self.batch_size or n_train), n_validation)
+        )
 
     def _fit_reader(self, data: GraphData) -> Reader:
         reader = Reader.fit(data, self.network.encoder.plan, self.device)
@@ -101,6 +113,12 @@ class Trainer:
         with torch.no_grad():
             batches = self.reader.batches(nodes, raw=network.reads_raw_batches)
             return torch.cat([network.embed(batch) for batch in batches])
+
+    def _output(self, batch: Batch) -> Tensor:
+        """``network(batch)``, where no gradient is needed."""
+        if self._shallow and self._shallow.reads(batch):
+            return torch.from_numpy(self._shallow.forward(batch).T)
+        return self.network(batch)
 
     def optimiser(self, *parts: nn.Module | Tensor) -> Adam:
         """An optimiser of these modules and parameters, at the estimator's rates."""
