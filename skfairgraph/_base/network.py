@@ -161,7 +161,8 @@ class NetworkEstimator(GraphEstimator):
     def _infer(self, G: Any, output: Callable[[Any, Any], Tensor]) -> np.ndarray:
         """``output(network, batch)`` for the selected nodes."""
         graph = self.validate_graph(G, reset=False).observed.derive(self.prepare_graph)
-        with restored(self.make_network, self.weights_, self.seed_) as (network, dtype):
+        work = self._work(graph.data, len(graph))
+        with restored(self.make_network, self.weights_, self.seed_, work) as (network, dtype):
             reader = Reader(graph.data, network.encoder.plan, self.scaling_, dtype=dtype)
             batches = reader.batches(graph.nodes, raw=network.reads_raw_batches)
             return np.concatenate([output(network, each).double().numpy() for each in batches])

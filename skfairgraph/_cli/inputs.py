@@ -10,11 +10,11 @@ from sklearn.utils import Bunch
 from .._compose.wrapped import estimators_within
 from .._graph import Graph
 from .._graph.operators import count_edges_into
+from .._io.read_graph import read_graph
 from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.numbers import TRUTH_OR_DIGIT
 from .._io.tables.table import fold
 from .._utils.arguments import argument
-from ..datasets import read_graph
 
 # The options that read_graph takes under the same names.
 _OF_FILES = [

@@ -99,7 +99,7 @@ def export_weights(network: nn.Module) -> dict[str, np.ndarray]:
 
 @contextmanager
 def restored(
-    build: Callable[[], Module], weights: dict[str, np.ndarray], seed: int
+    build: Callable[[], Module], weights: dict[str, np.ndarray], seed: int, work: float = np.inf
 ) -> Iterator[tuple[Module, torch.dtype]]:
     """A fitted network to predict with on the CPU, and its dtype.
 
@@ -107,7 +107,7 @@ def restored(
     built-in encoder runs in float64, so that a node's result does not depend on the others in its
     batch. A user's model always reads the whole graph, and stays in float32.
     """
-    with seeded(seed):
+    with seeded(seed, work=work):
         network: Any = build()
         tensors = named_tensors(network)
         if {n: t.shape for n, t in tensors.items()} != {n: w.shape for n, w in weights.items()}:
