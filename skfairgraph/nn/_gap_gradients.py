@@ -2,7 +2,8 @@
 
 Through autograd, these few sums would take longer than the network does. Throughout, values have
 a row for each class, and rates have the shape (judged classes, 2, groups): the selection rates,
-and then the true positive rates.
+and then the true positive rates. Everything is a plain loop: numba takes many times as long to
+compile slices and array arithmetic, and a first fit waits for that.
 """
 
 from typing import NamedTuple
@@ -38,35 +39,38 @@ def make_strata(
     is_positive = labels == np.array(classes)[:, None]
     cells = np.where(groups >= 0, 4 * groups + in_parity + 2 * is_positive, 0).astype(np.uint16)
     counts = np.array([np.bincount(each, minlength=4 * n_groups) for each in cells], dtype=float)
-    return tuple(Strata(cells, classes[0], _by_rate.py_func(counts)))
-
-
-@numba.njit
-def _by_rate(by_cell: np.ndarray) -> np.ndarray:
-    in_both = by_cell[:, 3::4]
-    return np.stack((by_cell[:, 1::4] + in_both, by_cell[:, 2::4] + in_both), axis=1)
+    sizes = np.stack([counts[:, 1::4], counts[:, 2::4]], axis=1) + counts[:, None, 3::4]
+    return tuple(Strata(cells, classes[0], sizes))
 
 
 @numba.njit
 def _rates(values: np.ndarray, strata: tuple) -> np.ndarray:
     cells, first, sizes = strata
-    sums = np.zeros((len(cells), 4 * sizes.shape[2]))
+    rates = np.zeros(sizes.shape)
     for place in range(len(cells)):
+        sums = np.zeros(4 * sizes.shape[2])
         for node in range(cells.shape[1]):
-            sums[place, cells[place, node]] += values[first + place, node]
-    return _by_rate(sums) / np.maximum(sizes, 1)
+            sums[cells[place, node]] += values[first + place, node]
+        for term in range(2):
+            for group in range(sizes.shape[2]):
+                total = sums[4 * group + 1 + term] + sums[4 * group + 3]
+                rates[place, term, group] = total / max(sizes[place, term, group], 1.0)
+    return rates
 
 
 @numba.njit
 def _gradient(probabilities: np.ndarray, multipliers: np.ndarray, strata: tuple) -> np.ndarray:
     """The gradient of Σ multipliers × rates of the probabilities, with respect to the logits."""
     cells, first, sizes = strata
-    per_node = multipliers / np.maximum(sizes, 1)
-    gradient, totals = np.zeros_like(probabilities), np.zeros_like(probabilities[0])
-    by_cell = np.zeros(4 * sizes.shape[2], dtype=probabilities.dtype)
+    gradient = np.zeros(probabilities.shape, probabilities.dtype)
+    totals = np.zeros(cells.shape[1], probabilities.dtype)
+    by_cell = np.zeros(4 * sizes.shape[2], probabilities.dtype)
     for place in range(len(cells)):
-        by_cell[1::4], by_cell[2::4] = per_node[place, 0], per_node[place, 1]
-        by_cell[3::4] = per_node[place, 0] + per_node[place, 1]
+        for group in range(sizes.shape[2]):
+            parity = multipliers[place, 0, group] / max(sizes[place, 0, group], 1.0)
+            opportunity = multipliers[place, 1, group] / max(sizes[place, 1, group], 1.0)
+            by_cell[4 * group + 1], by_cell[4 * group + 2] = parity, opportunity
+            by_cell[4 * group + 3] = parity + opportunity
         label = first + place
         for node in range(len(totals)):
             gradient[label, node] = by_cell[cells[place, node]] * probabilities[label, node]
@@ -85,17 +89,20 @@ def probability_gaps(probabilities: np.ndarray, strata: tuple) -> tuple[float, n
     two groups have a rate.
     """
     rates, sizes = _rates(probabilities, strata), strata[2]
-    multipliers, total = np.zeros_like(rates), 0.0
+    multipliers, total = np.zeros(sizes.shape), 0.0
     for term in range(2):
         widest, worst, highest, lowest = 0.0, 0, 0, 0
         for place in range(len(rates)):
-            high = low = sizes[place, term].argmax()
-            for group in np.flatnonzero(sizes[place, term]):
-                high = group if rates[place, term, group] > rates[place, term, high] else high
-                low = group if rates[place, term, group] < rates[place, term, low] else low
-            gap = rates[place, term, high] - rates[place, term, low]
-            if gap > widest:
-                widest, worst, highest, lowest = gap, place, high, low
+            rate, size, high = rates[place, term], sizes[place, term], 0
+            for group in range(len(size)):  # the largest group has a rate if any has
+                high = group if size[group] > size[high] else high
+            low = high
+            for group in range(len(size)):
+                if size[group]:
+                    high = group if rate[group] > rate[high] else high
+                    low = group if rate[group] < rate[low] else low
+            if rate[high] - rate[low] > widest:
+                widest, worst, highest, lowest = rate[high] - rate[low], place, high, low
         multipliers[worst, term, highest] += 1
         multipliers[worst, term, lowest] -= 1
         total += widest
@@ -117,11 +124,13 @@ def decision_gaps(
     renormalised probabilities. ``odds`` corrects the class priors, and ``recent`` keeps a running
     average of the distances.
     """
-    sharp, decisions = np.empty_like(probabilities), np.empty_like(probabilities)
-    totals, peaks = np.zeros_like(sharp[0]), np.zeros_like(sharp[0])
+    shape, dtype = probabilities.shape, probabilities.dtype
+    sharp, decisions = np.zeros(shape, dtype), np.zeros(shape, dtype)
+    totals, peaks = np.zeros(shape[1], dtype), np.zeros(shape[1], dtype)
     for label in range(len(sharp)):
         for node in range(len(totals)):
-            sharp[label, node] = (probabilities[label, node] * odds[label]) ** 2
+            corrected = probabilities[label, node] * odds[label]
+            sharp[label, node] = corrected * corrected
             totals[node] += sharp[label, node]
             peaks[node] = max(peaks[node], sharp[label, node])
     for label in range(len(sharp)):
@@ -129,19 +138,34 @@ def decision_gaps(
             decisions[label, node] = sharp[label, node] == peaks[node]
             sharp[label, node] /= totals[node]
 
-    rates, multipliers, total = _rates(decisions, strata), np.empty_like(rate_weights), 0.0
-    n_groups = rate_weights.shape[2]
+    rates, multipliers, total = _rates(decisions, strata), np.zeros(rate_weights.shape), 0.0
     for place in range(len(rates)):
         for term in range(2):
-            # Scaled so that for two groups the total is the gap between them.
-            weights = rate_weights[place, term] * 2 / n_groups
-            shares = weights / (weights.sum() + 1e-12)
-            distances = rates[place, term] - (shares * rates[place, term]).sum()
-            recent[place, term] += (distances - recent[place, term]) / 2
-            pushes = weights * np.clip(recent[place, term] / FULL_PENALTY_DISTANCE, -1, 1)
-            multipliers[place, term] = pushes - shares * pushes.sum()
-            total += (weights * np.abs(distances)).sum()
-    return total, _gradient(sharp, 2 * multipliers, strata)  # squaring doubled the logits
+            at = place, term
+            total += _push_to_mean(rates[at], rate_weights[at], recent[at], multipliers[at])
+    return total, _gradient(sharp, multipliers, strata)
+
+
+@numba.njit
+def _push_to_mean(
+    rates: np.ndarray, weights: np.ndarray, recent: np.ndarray, multipliers: np.ndarray
+) -> float:
+    """Set the groups' multipliers for one rate, and return their distance from its mean."""
+    unit = 2 / len(rates)  # so that for two groups the total is the gap between them
+    all_weights, mean, all_pushes, total = 1e-12, 0.0, 0.0, 0.0
+    for group in range(len(rates)):
+        all_weights += weights[group]
+        mean += weights[group] * rates[group]
+    for group in range(len(rates)):
+        distance = rates[group] - mean / all_weights
+        recent[group] += (distance - recent[group]) / 2
+        push = max(-1.0, min(recent[group] / FULL_PENALTY_DISTANCE, 1.0))
+        multipliers[group] = 2 * unit * weights[group] * push  # squaring doubled the logits
+        all_pushes += multipliers[group]
+        total += unit * weights[group] * abs(distance)
+    for group in range(len(rates)):
+        multipliers[group] -= weights[group] / all_weights * all_pushes
+    return total
 
 
 def mean_cross_entropy(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
