@@ -1,10 +1,12 @@
 """Set-up that all the tests share."""
 
+import gc
 import os
 from functools import cache
 
 import pytest
 
+gc.set_threshold(100_000)  # for the reason in skfairgraph/__main__.py
 os.environ.setdefault("MPLBACKEND", "Agg")
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores already
     os.environ.setdefault("OMP_NUM_THREADS", "1")

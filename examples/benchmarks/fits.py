@@ -1,5 +1,7 @@
 """Whole fits and searches of FairGNNClassifier, against plain PyG."""
 
+from functools import partial
+
 import graphs
 import numpy as np
 import plain_pyg
@@ -62,7 +64,7 @@ def shapes():
 
 
 def searches():
-    """On Bail, in seconds. The plain loop runs as many epochs as ours did before stopping early."""
+    """A 5 x 5 grid with 5 folds on Bail, in seconds. The plain loop runs as many epochs as ours."""
     data = graphs.load("Bail")
     epoch = plain_pyg.seconds_an_epoch("gcn", data)
     pipeline = Pipeline([("balance", FairESTTransformer()), ("clf", FairGNNClassifier())])
@@ -71,10 +73,15 @@ def searches():
     def scoring(model, G, y):
         return {**fairness_scores(model, G, y), "epochs": model[-1].n_iter_}
 
-    search = GridSearchCV(pipeline, grid, scoring=scoring, refit=False)
-    ours = seconds(lambda: search.fit(data.graph, data.target), repeats=1)
-    plain = 5 * search.cv_results_["mean_test_epochs"].sum() * epoch
-    return [{"search": "5 x 5 grid, 5 folds", "ours": ours, "plain": plain, "ratio": plain / ours}]
+    for seed in (0, None):  # with a seed, the folds share FairEST's edits
+        pipeline.set_params(balance__random_state=seed, clf__random_state=seed)
+        search, graph = (
+            GridSearchCV(pipeline, grid, scoring=scoring, refit=False),
+            graphs.load("Bail").graph,
+        )
+        ours = seconds(partial(search.fit, graph, data.target), repeats=1)
+        plain = 5 * search.cv_results_["mean_test_epochs"].sum() * epoch
+        yield {"random_state": str(seed), "ours": ours, "plain": plain, "ratio": plain / ours}
 
 
 def bounds():

@@ -1,5 +1,6 @@
 """What each shortcut behind the trainer gains: the same fit, with plain torch in its place."""
 
+from contextlib import ExitStack
 from functools import partial
 from unittest.mock import patch
 
@@ -26,9 +27,11 @@ from skfairgraph.nn import (
     _loop,
     _penalties,
     _sparse,
+    _trainer,
 )
 
 REPEATS = 5
+NOT_COMPILED = [(_trainer, "compile_shallow", lambda network, n_rows: None)]
 
 
 def torch_optim(self, gradients):
@@ -60,8 +63,12 @@ def autograd_lasso(self, weight, inputs, strength):
     strengths, step = strength * inputs.std(dim=0), self.step
 
     def penalised_step(loss):
-        total = (loss.output * loss.gradient).sum() + strengths @ weight.norm(dim=0)
-        step(total)
+        def gradients(parameters):
+            (lasso,) = torch.autograd.grad(strengths @ weight.norm(dim=0), weight)
+            pairs = zip(parameters, loss.gradients(parameters), strict=True)
+            return [gradient + lasso if each is weight else gradient for each, gradient in pairs]
+
+        step(loss._replace(gradients=gradients))
 
     self.step = penalised_step
 
@@ -71,7 +78,7 @@ def new_mask(self, input):
 
 
 def by_node(logits):
-    return np.ascontiguousarray(logits.detach().contiguous().softmax(dim=1).numpy().T)
+    return np.ascontiguousarray(logits.t().contiguous().softmax(dim=1).numpy().T)
 
 
 def torch_sparse(self, dense):
@@ -97,6 +104,12 @@ def classifier(encoder, graph, **options):
     return f"{encoder} on {graph}", lambda: fit_seconds(model, graph, repeats=1)
 
 
+def through_torch(encoder, graph, **options):
+    """A fit without the compiled passes, as that of any other method is."""
+    name, fit = classifier(encoder, graph, **options)
+    return f"{name}, through torch", lambda: timed_with(NOT_COMPILED, fit)
+
+
 def deep_classifier(graph, encoder, n_layers):
     name = f"{n_layers}-layer {encoder} on {graph}"
     return name, lambda: deep.our_seconds(graph, encoder, n_layers, repeats=1, epochs=15)
@@ -109,18 +122,18 @@ def graphair(graph="medium"):
 
 def cases():
     """Each shortcut, the fit that it is timed in, and what stands in for it."""
-    gcn = classifier("gcn", "Bail", penalty="train")
-    on_credit = classifier("sage", "dense Credit")
+    gcn, on_credit = (
+        classifier("gcn", "Bail", penalty="train"),
+        through_torch("sage", "dense Credit"),
+    )
+    in_torch = through_torch("gcn", "Bail", penalty="train")
+    yield "compiled passes", gcn, NOT_COMPILED
+    yield "compiled passes", classifier("sage", "Bail"), NOT_COMPILED
     without_lasso = classifier("gcn", "Bail", penalty="train", sparsity=0)
     yield "Adam's kernel", without_lasso, [(Adam, "_apply", torch_optim)]
-    yield "autograd's engine", gcn, [(_adam, "_gradients", autograd_grad)]
-    yield "compiled loss", gcn, [(fair_gnn, "penalised_loss", autograd_loss)]
+    yield "autograd's engine", in_torch, [(_penalties, "backpropagate", autograd_grad)]
+    yield "compiled loss", in_torch, [(fair_gnn, "penalised_loss", autograd_loss)]
     yield "group lasso", gcn, [(Adam, "add_group_lasso", autograd_lasso)]
-    yield (
-        "linear layers joined",
-        classifier("gcn", "dense Credit"),
-        [(Network, "forward", lambda self, batch: self.head(self.embed(batch)))],
-    )
     yield (
         "the head before the last aggregation",
         deep_classifier("Bail", "gat", 1),
@@ -137,7 +150,7 @@ def cases():
         (_loop, "_mode_setter", lambda network: network.train),
         (_layers.BatchNorm, "forward", nn.BatchNorm1d.forward),
     ]
-    yield "modules' bookkeeping", classifier("gin", "Bail", penalty="train"), bookkeeping
+    yield "modules' bookkeeping", through_torch("gin", "Bail", penalty="train"), bookkeeping
     yield "dropout", on_credit, [(_layers.Dropout, "mask_for", new_mask)]
     yield (
         "logits by class",
@@ -146,7 +159,7 @@ def cases():
     )
     yield (
         "two batches in one pass",
-        classifier("sage", "Bail"),
+        through_torch("sage", "Bail"),
         [(_penalties, "forward_both", lambda net, *both: torch.cat([net(each) for each in both]))],
     )
     yield (
@@ -163,13 +176,10 @@ def cases():
 
 
 def timed_with(replacements, fit):
-    patches = [patch.object(*each) for each in replacements]
-    for each in patches:
-        each.start()
-    try:
+    with ExitStack() as stack:
+        for each in replacements:
+            stack.enter_context(patch.object(*each))
         return fit()
-    finally:
-        patch.stopall()
 
 
 def shortcuts():

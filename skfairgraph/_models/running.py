@@ -1,5 +1,6 @@
 """Running many fits, with results that do not depend on how many run at once."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +9,8 @@ import torch
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+_thread = threading.local()  # OpenMP has a limit for each thread
 
 
 def run_fits(
@@ -38,10 +41,14 @@ def _on_one_thread(fit: Callable[..., Any], *arguments: Any) -> Any:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """For results that repeat, and for many small products, which threads only slow down."""
-    n_threads = torch.get_num_threads()
+    if getattr(_thread, "is_limited", False):  # finding the libraries takes longer than a small fit
+        yield
+        return
+    n_threads, _thread.is_limited = torch.get_num_threads(), True
     try:
         with threadpool_limits(1):
             torch.set_num_threads(1)
             yield
     finally:
         torch.set_num_threads(n_threads)
+        _thread.is_limited = False

@@ -124,7 +124,7 @@ def _grow(
             target = np.int64(urns[group, int(rng.random() * filled[group])])
         if source * n_nodes + target in placed:
             continue
-        ends[:, len(placed) - 1] = source, target
+        ends[0, len(placed) - 1], ends[1, len(placed) - 1] = source, target
         placed.add(source * n_nodes + target)
         tickets[target] += 1
         put(target, 1)
@@ -133,7 +133,7 @@ def _grow(
             is_eligible[source] = True
             put(source, tickets[source])
         if len(placed) - 2 == n_nodes // 100:  # from now on, only nodes that link can be linked to
-            filled[:], is_eligible[:] = 0, is_active
+            filled[:], is_eligible = 0, is_active.copy()
             for active in np.flatnonzero(is_active):
                 put(active, tickets[active])
     return ends[:, : len(placed) - 1]
