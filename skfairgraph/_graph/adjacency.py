@@ -23,10 +23,15 @@ def read_adjacency(A: Any, n_nodes: int, ids: np.ndarray | None, directed: bool)
     keep = (sources != targets) & (weights > 0)
     if not keep.all():
         sources, targets, weights = sources[keep], targets[keep], weights[keep]
-    matrix = _collapse_repeats(sources, targets, weights, n_nodes)
+    # Equal weights need not move with their edges, and flags take a quarter of the memory.
+    is_even = len(weights) > 0 and weights.min() == weights.max()
+    values = np.ones(len(weights), dtype=bool) if is_even else weights
+    matrix = _collapse_repeats(sources, targets, values, n_nodes)
     if not directed:
         matrix = matrix.maximum(matrix.T)
     matrix.sum_duplicates()
+    if is_even:
+        matrix.data = np.full(matrix.nnz, weights[0])
     return freeze(matrix)
 
 
@@ -52,7 +57,7 @@ def _read_edges(A: Any, n_nodes: int, ids: np.ndarray | None) -> Edges:
         sources, targets = (positions_of(table.iloc[:, end], ids, "A") for end in (0, 1))
     else:
         sources, targets = _check_positions(as_numbers(A.T if A.shape[1] == 2 else A), n_nodes)
-    return sources, targets, np.ones(len(sources), dtype=np.float32)
+    return sources, targets, np.broadcast_to(np.float32(1), len(sources))
 
 
 def _names_its_ends(A: Any, n_nodes: int) -> bool:
@@ -102,7 +107,7 @@ def _check_positions(ends: np.ndarray, n_nodes: int) -> np.ndarray:
             f"A has an edge at {ends[~valid][0]}, but the rows of X are numbered 0 to "
             f"{n_nodes - 1}. {advice}"
         )
-    return ends.astype(sparse.get_index_dtype(maxval=n_nodes))
+    return ends.astype(sparse.get_index_dtype(maxval=n_nodes), copy=False)
 
 
 def _check_weights(sources: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
@@ -122,13 +127,10 @@ def _collapse_repeats(
     index = sparse.get_index_dtype(maxval=max(n_nodes, 2 * len(weights)))
     ends = sources.astype(index, copy=False), targets.astype(index, copy=False)
     matrix = sparse.csr_array((weights, ends), shape=(n_nodes, n_nodes))
-    if matrix.nnz == len(weights):
+    if matrix.nnz == len(weights) or weights.dtype == bool:  # a sum of flags is their largest
         return matrix
-    if weights.min() == weights.max():
-        matrix.data[:] = weights[0]
-    else:
-        cells = sources.astype(np.int64) * n_nodes + targets
-        order = np.argsort(cells)
-        starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-        matrix.data[:] = np.maximum.reduceat(weights[order], starts)
+    cells = sources.astype(np.int64) * n_nodes + targets
+    order = np.argsort(cells)
+    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    matrix.data[:] = np.maximum.reduceat(weights[order], starts)
     return matrix
