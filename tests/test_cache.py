@@ -33,6 +33,14 @@ def test_entries_go_once_their_arrays_pass_the_limit(value, monkeypatch):
     assert [key in results for key in range(3)] == [False, True, True]
 
 
+def test_a_large_result_does_not_push_out_the_small_ones(monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 700)
+    results = cache.Cache()
+    for key, value in enumerate([DENSE[:1], DENSE, DENSE]):
+        results.get(key, lambda value=value: value)
+    assert [key in results for key in range(3)] == [True, False, True]
+
+
 def test_a_result_is_computed_again_only_after_it_has_gone(monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 10)
     results, calls = cache.Cache(), []

@@ -37,16 +37,25 @@ class Cache:
         with self._lock:
             self._entries.pop(key, None)
             self._entries[key] = value
-            while is_new and len(self._entries) > 1 and self._is_full():
-                del self._entries[next(iter(self._entries))]
+            if is_new:
+                self._make_room()
         return value
 
     @property
     def nbytes(self) -> int:
         return count_bytes(list(self._entries.values()))
 
-    def _is_full(self) -> bool:
-        return len(self._entries) > MAX_ENTRIES or self.nbytes > MAX_BYTES
+    def _make_room(self) -> None:
+        entries = self._entries
+        if len(entries) > MAX_ENTRIES:
+            del entries[next(iter(entries))]
+        sizes = {key: count_bytes(value) for key, value in entries.items()}
+        total = sum(sizes.values())
+        for key in list(sizes)[:-1]:
+            # Small results cannot fill the cache, and may have taken a pass over a large graph.
+            if total > MAX_BYTES and sizes[key] > MAX_BYTES / MAX_ENTRIES:
+                total -= sizes[key]
+                del entries[key]
 
 
 def count_bytes(value: Any) -> int:
