@@ -1,9 +1,16 @@
 """One sweep of FairEST (Eq. 12-15 of the paper), compiled."""
 
+from typing import Any
+
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from ..._utils.compiled import compiled
+
+_AHEAD = 4  # visits, which take about as long as a read from main memory
 
 
 @compiled()
@@ -24,7 +31,15 @@ def sweep(
     """
     counts = np.zeros(len(shares), dtype=np.int64)
     pool = np.empty(np.diff(indptr).max(), dtype=neighbours.dtype)
-    for node in order:
+    for visit, node in enumerate(order):
+        if visit + 3 * _AHEAD < len(order):
+            # Each read gives the address of the next, so they are asked for in three stages.
+            _prefetch(indptr, order[visit + 3 * _AHEAD])
+            later, soon = order[visit + 2 * _AHEAD], order[visit + _AHEAD]
+            _prefetch(neighbours, indptr[later])
+            _prefetch(neighbours, indptr[later + 1])
+            for entry in range(indptr[soon], indptr[soon + 1]):
+                _prefetch(groups, neighbours[entry])
         own = neighbours[indptr[node] : indptr[node + 1]]
         counts[:] = 0
         n_known = 0
@@ -53,6 +68,25 @@ def sweep(
             slack[1, over] += 1
             slack[0, under] += 1
             slack[1, under] -= 1
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Have the CPU load ``array[position]`` into its cache, without waiting for it.
+
+    It changes no result, and a position out of range is harmless. On a large graph, a sweep would
+    otherwise spend most of its time waiting for memory.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
+        options = [cgutils.int32_t(each) for each in (0, 3, 1)]  # to read, keep close, as data
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *options)])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *options])
+
+    return numba.void(array, numba.intp), generate
 
 
 @numba.njit(inline="always")

@@ -140,7 +140,7 @@ class FairESTTransformer(GraphTransformer):
         def edit(data: GraphData) -> GraphData:
             assert data.groups is not None
             balanced = balancing.of(data)
-            before, after = data.groups.codes, balanced.codes
+            before, after = data.groups.codes, balanced.codes.astype(np.intp)
             return replace(
                 data,
                 X=follow_groups(data.X, data.groups, after, reflected, copied),
@@ -195,7 +195,7 @@ class _Balancing:
                 break
             codes = trial
             history.append(homophily)
-        return _Balanced(codes.astype(np.intp), links if self.rewire else None, np.array(history))
+        return _Balanced(codes, links if self.rewire else None, np.array(history))
 
 
 def _mean_homophily(incoming: sparse.csr_array, codes: np.ndarray) -> float:
