@@ -13,6 +13,7 @@ import torch
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import Pipeline
 
@@ -25,6 +26,7 @@ from skfairgraph import (
     compare,
     on_cluster,
 )
+from skfairgraph._graph import arrays, outliers, threads
 from skfairgraph._methods.fairest import transformer as fairest
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.metrics import (
@@ -34,7 +36,7 @@ from skfairgraph.metrics import (
     instability,
     structural_bias,
 )
-from skfairgraph.nn import _reader
+from skfairgraph.nn import _reader, _scaling
 
 pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.ConstantPredictionWarning")
 
@@ -165,6 +167,35 @@ def test_memory_mapped_features_are_not_copied(tmp_path):
     mapped, held = Graph(X, G.A, G.s), Graph(*G)
     assert np.shares_memory(mapped.X, X)
     assert_array_equal(*(PIPELINE.fit(each, y).predict_proba(each) for each in (mapped, held)))
+
+
+@pytest.mark.parametrize(("encoder", "n_layers"), [("sage", 1), ("gin", 1), ("sgc", 2)])
+def test_a_graph_that_is_read_in_parts_gives_the_same_model(encoder, n_layers, monkeypatch):
+    groups = np.where(np.arange(600) % 7, G.s, np.nan)
+    rare = np.arange(600) == 599
+    X = np.column_stack([G.X, rare, rare + 2.0 * (np.arange(600) == 300)])
+    model = clone(PIPELINE).set_params(clf__encoder=encoder, clf__n_layers=n_layers)
+    monkeypatch.setattr(outliers, "_SAMPLED_ROWS", 100)
+
+    def fit():
+        graph = Graph(X, G.A, groups)
+        return model.fit(graph, y).predict_proba(graph), model[0].homophily_
+
+    whole = fit()
+    monkeypatch.setattr(arrays, "CELLS_AT_ONCE", 200)
+    monkeypatch.setattr(_reader, "MAX_BYTES", 0)
+    monkeypatch.setattr(_reader, "_READ_AT_ONCE", 25)
+    monkeypatch.setattr(threads, "_count_threads", lambda: 2)
+    in_parts = fit()
+    assert_allclose(in_parts[0], whole[0], atol=1e-5)
+    assert_array_equal(in_parts[1], whole[1])
+
+
+def test_a_column_is_two_valued_only_if_the_rows_outside_the_sample_agree():
+    X = np.array([[0, 0, 0, 0], [1, 1, 0, 1], [1, 2, 5, 2], [0, 1, 0, 1.0]])
+    ends, is_two_valued = _scaling._ends_of_two_valued(X, sample=X[:2])
+    assert is_two_valued.tolist() == [True, False, True, False]
+    assert ends[:, is_two_valued].tolist() == [[0, 0], [1, 5]]
 
 
 def test_a_search_repeats_no_edit_and_no_aggregation(monkeypatch):

@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .threads import in_threads
+
 CELLS_AT_ONCE = 2**20  # a temporary array of this size fits a CPU's cache
+_LINE_BYTES = 128  # CPUs fetch cache lines of 64 bytes in pairs
 _WIDE_COLUMNS, _WIDE_CELLS = 512, 2**22  # below either, a dense copy is cheap
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "empty"}
 
@@ -88,6 +91,13 @@ def distinct(numbers: np.ndarray) -> np.ndarray:
     return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
 
 
+def empty_aligned(shape: tuple[int, int]) -> np.ndarray:
+    """A float32 array that starts where a cache line does, so that a row spans the fewest."""
+    size = shape[0] * shape[1]
+    memory = np.empty(size + _LINE_BYTES // 4, dtype=np.float32)
+    return memory[-memory.ctypes.data % _LINE_BYTES // 4 :][:size].reshape(shape)
+
+
 def row_slices(n_rows: int, width: int) -> Iterator[slice]:
     """Slices of the rows that keep temporary arrays small."""
     step = max(1, CELLS_AT_ONCE // width)
@@ -101,12 +111,18 @@ class Moments(NamedTuple):
 
 def column_moments(X: Any, prepare: Callable[[Any], np.ndarray] = dense) -> Moments:
     """The mean and standard deviation of each column of ``prepare(X)``, some rows at a time."""
-    first = prepare(X[:1])[0].astype(np.float64)
-    sums = np.zeros((2, X.shape[1]))
-    for rows in row_slices(*X.shape):
-        part = prepare(X[rows]) - first  # so that constant columns come out exact
-        sums += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
-    mean, square = sums / X.shape[0]
+    return moments_of_rows(lambda rows: prepare(X[rows]), X.shape)
+
+
+def moments_of_rows(read: Callable[[slice], np.ndarray], shape: tuple[int, int]) -> Moments:
+    """The same for a table of this shape that need not exist as a whole."""
+    first = read(slice(1))[0].astype(np.float64)
+
+    def sums(rows: slice) -> np.ndarray:
+        part = read(rows) - first  # so that constant columns come out exact
+        return np.array([np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)])
+
+    mean, square = sum(in_threads(sums, row_slices(*shape)), np.zeros(1)) / shape[0]
     return Moments(first + mean, np.sqrt(np.maximum(square - mean**2, 0)))
 
 

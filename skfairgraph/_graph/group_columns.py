@@ -9,6 +9,7 @@ from .arrays import dense, is_wide_and_sparse, row_slices
 from .categories import Categories
 from .data import GraphData
 from .outliers import find_wide_fences, soften, usual_range
+from .threads import in_threads
 
 
 def membership(codes: np.ndarray, n_groups: int) -> Any:
@@ -36,14 +37,17 @@ def group_association(X: Any, groups: Categories, *, robust: bool = False) -> np
         part = (X[rows] if is_sparse else dense(X[rows])).astype(np.float64)
         return part if fences is None else soften(part, fences)
 
-    sums, squares = np.zeros((len(sizes), X.shape[1])), np.zeros(X.shape[1])
-    for rows in [slice(None)] if is_sparse else row_slices(*X.shape):
+    origin = None if is_sparse else read([groups.known.argmax()])
+
+    def totals(rows: slice) -> np.ndarray:
         part = read(rows)
-        if not is_sparse:
-            part -= read([groups.known.argmax()])  # keeps the precision of a column far from zero
+        if origin is not None:
+            part -= origin  # keeps the precision of a column far from zero
         members = membership(groups.codes[rows], len(sizes))
-        sums += dense(members @ part)
-        squares += dense(members @ (part * part)).sum(axis=0)
+        return np.vstack([dense(members @ part), dense(members @ (part * part)).sum(axis=0)])
+
+    stacked = np.sum(in_threads(totals, [slice(None)] if is_sparse else row_slices(*X.shape)), 0)
+    sums, squares = stacked[:-1], stacked[-1]
     centre = sums.sum(axis=0) ** 2 / max(sizes.sum(), 1)
     between = (sums**2 / np.maximum(sizes, 1)[:, None]).sum(axis=0) - centre
     total = np.where(squares - centre > 1e-12 * squares, squares - centre, np.nan)

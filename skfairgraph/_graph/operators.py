@@ -86,8 +86,8 @@ def compact(matrix: Any, rows: np.ndarray) -> tuple[Any, np.ndarray]:
     """The matrix with only the columns that it uses or that are in ``rows``, and those columns."""
     n_nodes = matrix.shape[1]
     if 50 * (matrix.nnz + len(rows)) < n_nodes:  # sorting a few beats a mask of all nodes
-        used = np.union1d(matrix.indices, rows)
-        indices = used.searchsorted(matrix.indices).astype(matrix.indices.dtype)
+        used, places = np.unique(np.concatenate([matrix.indices, rows]), return_inverse=True)
+        indices = places[: matrix.nnz].astype(matrix.indices.dtype)
     else:
         is_used = np.zeros(n_nodes, dtype=bool)
         is_used[matrix.indices] = is_used[rows] = True

@@ -5,21 +5,32 @@ from typing import Any
 import numpy as np
 
 from .._graph import as_graph
+from .._graph.arrays import row_slices
 from .._graph.categories import UNKNOWN, check_length, read_categories
+from .._graph.threads import in_threads
 from ._confusion import ratio
 
 
 def count_neighbours(incoming: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each node with a known code: its neighbours with that code, and with any known code."""
     codes = codes.astype(np.min_scalar_type(-int(codes.max()) - 2))  # small: it is copied per edge
-    degrees = np.diff(incoming.indptr)
-    linked = degrees > 0
-    starts = incoming.indptr[:-1][linked]
-    theirs = codes[incoming.indices]
     counts = np.zeros((2, len(codes)), dtype=np.int32)
-    counts[0, linked] = np.add.reduceat(theirs == codes.repeat(degrees), starts, dtype=np.int32)
-    counts[1, linked] = np.add.reduceat(theirs != UNKNOWN, starts, dtype=np.int32)
-    counts[:, codes == UNKNOWN] = 0
+    is_unknown = codes == UNKNOWN
+    has_unknown = is_unknown.any()
+
+    def count(rows: slice) -> None:
+        indptr = incoming.indptr[rows.start : rows.stop + 1]
+        degrees, (alike, known) = np.diff(indptr), counts[:, rows]
+        linked = degrees > 0
+        starts = indptr[:-1][linked] - indptr[0]
+        theirs = codes.take(incoming.indices[indptr[0] : indptr[-1]])
+        is_alike = theirs == codes[rows].repeat(degrees)
+        alike[linked], known[:] = np.add.reduceat(is_alike, starts, dtype=np.int32), degrees
+        if has_unknown:
+            known[linked] -= np.add.reduceat(theirs == UNKNOWN, starts, dtype=np.int32)
+
+    in_threads(count, row_slices(len(codes), 1 + incoming.nnz // len(codes)))
+    counts[:, is_unknown] = 0
     return counts[0], counts[1]
 
 

@@ -22,12 +22,13 @@ from .._graph.aggregation import (
     neighbourhood,
     with_own_label_columns,
 )
-from .._graph.arrays import column_moments
+from .._graph.arrays import moments_of_rows
+from .._graph.cache import MAX_BYTES
 from .._graph.data import GraphData
-from .._graph.operators import compact, degrees, new_operator_rows
+from .._graph.operators import compact, degrees, new_operator_rows, operator_rows
 from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
-from ._mostly_zero import MOST_FILLED, MostlyZero, split_at_zero
+from ._mostly_zero import _LEAST_COLUMNS, MOST_FILLED, MostlyZero, split_at_zero
 from ._scaling import Scaling, is_centred, scale, scaling_of
 from ._sparse import SparseMatrix, SparseProduct
 
@@ -106,11 +107,17 @@ class Reader:
 
     def _with_aggregate_scaling(self) -> Scaling:
         """Averaging narrows a column and summing widens it, so each gets its spread back."""
-        aggregates, limits = self._aggregate_all(self.plan.hops), {}
+        n_nodes, n_hops, limits = self.data.n_nodes, self.plan.hops, {}
         if self.plan.operator == "sum":
-            limit = self._largest_usual_sums()
-            aggregates, limits = aggregates.clip(-limit, limit), {"aggregate_limit": limit}
-        mean, deviation = column_moments(aggregates)
+            limits = {"aggregate_limit": self._largest_usual_sums()}
+        self._prepare_to_read(n_nodes, n_hops)
+
+        def read(rows: slice) -> np.ndarray:
+            aggregates = self._aggregate(np.arange(*rows.indices(n_nodes)), n_hops)
+            limit = limits.get("aggregate_limit")
+            return aggregates if limit is None else aggregates.clip(-limit, limit)
+
+        mean, deviation = moments_of_rows(read, self.data.X.shape)
         before = self.scaling["deviation"]
         factor = before / np.maximum(deviation, before / _MAX_WIDENING + 1e-12)
         return {
@@ -144,6 +151,7 @@ class Reader:
 
     def batches(self, nodes: np.ndarray, *, raw: bool = False) -> Iterator[Any]:
         """Exact batches that hold these nodes once, in order."""
+        self._prepare_to_read(len(nodes), 0 if raw else self.plan.hops)
         # Parts would each repeat the layers that they share, so a deep model takes all at once.
         step = len(nodes) if self.plan.n_blocks or self.plan.whole_graph else _READ_AT_ONCE
         return (
@@ -284,6 +292,8 @@ class Reader:
         data, plan, scaling = self.data, self.plan, self._aggregate_scaling
         if data.n_label_columns or "aggregate_limit" in scaling:
             return None
+        if data.X.shape[1] < _LEAST_COLUMNS:  # known without scaling every node's features
+            return None
         key = "split at zero", self._scaling_key
         split = data.cache.get(key, lambda: split_at_zero(data.X, self.features, self.scaling))
         if split is None:
@@ -326,8 +336,22 @@ class Reader:
             return everything[rows] if sparse.issparse(everything) else everything.take(rows, 0)
         if not n_hops:
             return scale(data.X[rows], self.scaling)
+        if self._key(n_hops - 1) in data.cache:
+            matrix = operator_rows(data.links, self.plan.operator, rows)
+            return _multiply(matrix, self._aggregate_all(n_hops - 1))
         hops, sources = neighbourhood(data.links, self.plan.operator, rows, n_hops)
         return aggregate([hop.matrix for hop in hops], self._aggregate(sources, 0), _multiply)
+
+    def _prepare_to_read(self, n_rows: int, n_hops: int) -> None:
+        """Before many nodes are read in parts, cache what each part would compute again.
+
+        Where the last aggregate would push the one before it out of the cache, it is never held
+        whole: each part makes its own rows of it.
+        """
+        n_nodes, n_features = self.data.X.shape
+        if n_rows > _SHARE_WORTH_ALL * n_nodes and is_centred(self.scaling):
+            both_fit = 2 * n_nodes * n_features * np.float32().nbytes < MAX_BYTES
+            self._aggregate_all(n_hops if both_fit else max(n_hops - 1, 0))
 
     def _aggregate_all(self, n_hops: int) -> Any:
         def compute() -> Any:

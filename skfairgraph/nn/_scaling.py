@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._graph.arrays import column_moments, dense, is_wide_and_sparse, row_slices
+from .._graph.arrays import column_moments, dense, empty_aligned, is_wide_and_sparse, row_slices
 from .._graph.data import GraphData
 from .._graph.outliers import Fences, find_fences, medians_and_spreads, sample_rows, soften
+from .._graph.threads import in_threads
 
 Scaling = dict[str, np.ndarray]  # plain arrays, which a model file can hold
 
@@ -34,7 +35,7 @@ def fit_scaling(X: Any) -> Scaling:
     fences = find_fences(_rounded(sample, offset))
     mean, deviation = column_moments(X, lambda part: soften(_rounded(part, offset), fences))
     # Standardising a rare indicator would let its few nodes outweigh everything else.
-    ends, is_indicator = _ends_of_two_valued(X)
+    ends, is_indicator = _ends_of_two_valued(X, sample)
     low, high = soften(_rounded(ends, offset), fences)
     unit = np.where(is_indicator, (high - low) / 2, deviation)
     factor = 1 / np.where(unit > 0, unit, np.inf)
@@ -56,14 +57,17 @@ def widened(scaling: Scaling, X: Any) -> Scaling:
     return {**scaling, "low": low, "high": high, "tail": (high - low) / 2}
 
 
-def _ends_of_two_valued(X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest value of each column, and whether it has no others."""
-    low, high = (dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0)))
-    is_two_valued = np.ones(X.shape[1], dtype=bool)
-    for rows in row_slices(*X.shape):
-        part = dense(X[rows])
-        is_two_valued &= ((part == low) | (part == high)).all(axis=0)
-    return np.stack([low, high]), is_two_valued
+def _ends_of_two_valued(X: Any, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each column has at most two values, and if so its least and its greatest."""
+    ends = np.stack([sample.min(axis=0), sample.max(axis=0)])
+    is_two_valued = (sample == ends[:, None]).any(axis=0).all(axis=0)
+    if len(sample) < X.shape[0] and is_two_valued.any():  # the sample has ruled out the others
+        columns = np.flatnonzero(is_two_valued)
+        ends = np.stack([dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0))])
+        for rows in row_slices(*X.shape):
+            part = dense(X[rows][:, columns])
+            is_two_valued[columns] &= (part == ends[:, None, columns]).any(axis=0).all(axis=0)
+    return ends, is_two_valued
 
 
 def _rounded(X: Any, offset: np.ndarray) -> np.ndarray:
@@ -83,8 +87,12 @@ def scale(X: Any, scaling: Scaling) -> Any:
         scaled = soften(sparse.csr_array(X, dtype=np.float32), fences)
         scaled.data *= scaling["factor"][scaled.indices]
         return scaled
-    scaled = np.empty(X.shape, dtype=np.float32)
-    for rows in row_slices(*X.shape):
+    scaled = empty_aligned(X.shape)
+
+    def fill(rows: slice) -> None:
         softened = soften(_rounded(X[rows], scaling["offset"]), fences)
-        scaled[rows] = (softened - scaling["mean"]) * scaling["factor"]
+        softened -= scaling["mean"]
+        np.multiply(softened, scaling["factor"], out=scaled[rows])
+
+    in_threads(fill, row_slices(*X.shape))
     return scaled
