@@ -14,7 +14,7 @@ SUITES = {
     **dict.fromkeys(["reading", "reading_at_scale", "commands"], "tables"),
     "review": "review",
     "links": "link_prediction",
-    **dict.fromkeys(["scale", "newer"], "scale_up"),
+    **dict.fromkeys(["scale", "ten_million", "newer"], "scale_up"),
     **dict.fromkeys(["estimators", "functions", "generators"], "everything"),
 }
 

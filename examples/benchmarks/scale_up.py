@@ -1,4 +1,4 @@
-"""A million nodes."""
+"""A million nodes, and ten million."""
 
 import time
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from skfairgraph import (
 )
 from skfairgraph.datasets import make_biased_graph
 
+ARRAYS = "X", "edges", "s", "y"
 MODELS = {"gcn": {}, "2-layer sage": {"encoder": "sage", "n_layers": 2}, "gat": {"encoder": "gat"}}
 NEWER = [
     FairGBClassifier(),
@@ -32,12 +33,15 @@ NEWER = [
 def _save(n_nodes, folder):
     graph, y = make_biased_graph(n_nodes, n_features=32, degree=20, random_state=0)
     edges = np.stack(sparse.triu(graph.A).coords)
-    np.savez(f"{folder}/{n_nodes}.npz", X=graph.X, edges=edges, s=graph.s, y=y)
+    for name, array in zip(ARRAYS, (graph.X, edges, graph.s, y), strict=True):
+        np.save(f"{folder}/{n_nodes}-{name}.npy", array)
 
 
-def _load(n_nodes, folder):
-    with np.load(f"{folder}/{n_nodes}.npz") as saved:
-        return [saved[name] for name in ("X", "edges", "s", "y")]
+def _load(n_nodes, folder, mapped=()):
+    return [
+        np.load(f"{folder}/{n_nodes}-{name}.npy", mmap_mode="r" if name in mapped else None)
+        for name in ARRAYS
+    ]
 
 
 def _run(n_nodes, folder, options):
@@ -67,6 +71,48 @@ def scale():
             for name in names:
                 figures, peak = in_new_process(_run, n_nodes, folder, MODELS[name])
                 rows.append({"nodes": n_nodes, "model": name, **figures, "GiB": peak})
+    return rows
+
+
+def _run_stages(n_nodes, folder):
+    model = make_pipeline(
+        FairESTTransformer(random_state=0), FairGNNClassifier("sage", random_state=0)
+    )
+    model.fit(*make_biased_graph(200, random_state=0))  # loads compiled code
+    X, edges, s, y = _load(n_nodes, folder, mapped=["X"])
+    half, times = n_nodes // 2, [time.perf_counter()]
+    graph = Graph(X, edges, s)
+    del edges
+    times.append(time.perf_counter())
+    edited = model[0].fit_transform(graph[:half])
+    _ = edited.edit  # which is not made until it is read
+    times.append(time.perf_counter())
+    model[1].fit(edited, y[:half])
+    del edited
+    times.append(time.perf_counter())
+    predicted = model.predict(graph)
+    times.append(time.perf_counter())
+    return {
+        **dict(zip(["Graph", "FairEST", "fit", "predict"], np.diff(times), strict=True)),
+        "seconds": times[-1] - times[0],
+        "epochs": model[-1].n_iter_,
+        "accuracy": np.mean(predicted[half:] == y[half:]),
+        "GiB of X": X.nbytes / 2**30,
+    }
+
+
+def ten_million():
+    """The steps of ``scale`` with SAGE and a memory-mapped X, in seconds by stage.
+
+    "GiB" is the process's peak. It counts all pages of X's file ("GiB of X"), though the system may
+    drop those, and the caller's edge array until the Graph is built, when that is deleted.
+    """
+    rows = []
+    with TemporaryDirectory() as folder:
+        for n_nodes in (1_000_000, 10_000_000):
+            in_new_process(_save, n_nodes, folder)
+            figures, peak = in_new_process(_run_stages, n_nodes, folder)
+            rows.append({"nodes": n_nodes, **figures, "GiB": peak})
     return rows
 
 
