@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 _FEWEST_PARTS = 4  # with fewer, starting threads costs about what it saves
 _MOST_THREADS = 8  # these passes wait for memory, and each thread has its own temporary arrays

@@ -70,8 +70,7 @@ def sweep(
             slack[1, under] -= 1
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, position: Any) -> Any:
+def _write_prefetch(_: Any, array: Any, position: Any) -> Any:
     """Have the CPU load ``array[position]`` into its cache, without waiting for it.
 
     It changes no result, and a position out of range is harmless. On a large graph, a sweep would
@@ -87,6 +86,9 @@ def _prefetch(_: Any, array: Any, position: Any) -> Any:
         builder.call(function, [address, *options])
 
     return numba.void(array, numba.intp), generate
+
+
+_prefetch: Any = intrinsic(_write_prefetch)
 
 
 @numba.njit(inline="always")
