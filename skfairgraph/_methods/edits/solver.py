@@ -94,14 +94,13 @@ class Solver:
             for each in (self.edges, change)
         )
         self.velocity = torch.zeros_like(self.change)
+        self._bounds = -self.is_edge, 1 - self.is_edge
+        self.weights = self.is_edge + self.change  # B, which every epoch reads twice
 
     def _backward_hops(self, r: Tensor) -> Tensor:
         """The columns r, Bᵀr and BᵀBᵀr. B has loops, which are never edited."""
-        values = self.is_edge + self.change
-        transposed, order = self.pattern.transposed
-        matrix = SparseMatrix(
-            transposed, values.index_select(0, order) if self.directed else values
-        )
+        matrix = SparseMatrix(self.pattern, self.weights)
+        matrix = matrix.transposed if self.directed else matrix
         hops = [r.unsqueeze(1)]
         for _ in range(2):
             hops.append(hops[-1] + matrix @ hops[-1])
@@ -113,7 +112,7 @@ class Solver:
     def edge_gradient(self, hops: Tensor) -> tuple[Tensor, Tensor]:
         """Two matrices whose product ``left @ right.T`` is ∂G/∂B, symmetrised if undirected."""
         u, v = (self.x @ (self.critic * self.hop_weights * self.theta)[1:].T).split(1, dim=1)
-        u = u + v + SparseMatrix(self.pattern, self.is_edge + self.change) @ v
+        u = u + v + SparseMatrix(self.pattern, self.weights) @ v
         left, right = hops[:, :2], torch.cat([u, v], dim=1)
         if self.directed:
             return left, right
@@ -159,7 +158,7 @@ class Solver:
         gradients = self.pattern.dots(*self.edge_gradient(hops))
         self.velocity.mul_(0.9).add_(self.change, alpha=2).add_(gradients, alpha=self._edge_scale)
         self.change.sub_(self.velocity, alpha=rate).sub_(_EDGE_L1 * settings.learning_rate)
-        self.change.clamp_(-self.is_edge, 1 - self.is_edge)
+        torch.add(self.is_edge, self.change.clamp_(*self._bounds), out=self.weights)
 
         for _ in range(_CRITIC_STEPS):
             self._critic_steps.step(-gaps * self.theta, rate)
