@@ -149,7 +149,7 @@ class Attention(nn.Module):
         pattern = block.matrix.pattern
         of_targets = as_target.index_select(0, block.targets).index_select(0, pattern.rows)
         scores = as_source.index_select(0, pattern.columns) + of_targets
-        attention = pattern.softmax(functional.leaky_relu(scores, 0.2)) * block.matrix.values
+        attention = pattern.relative_exp(functional.leaky_relu(scores, 0.2)) * block.matrix.values
         totals = pattern.row_sums(attention).unsqueeze(1) + 1e-16
         return SparseMatrix(pattern, attention) @ h / totals
 

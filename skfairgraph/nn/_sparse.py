@@ -59,11 +59,10 @@ class Pattern:
     def row_sums(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.n_rows).index_add(0, self.rows, values)
 
-    def softmax(self, scores: Tensor) -> Tensor:
-        """The softmax of the entries' scores within each row."""
+    def relative_exp(self, scores: Tensor) -> Tensor:
+        """The softmax of each row's scores, times the constant that makes the largest 1."""
         peaks = torch.segment_reduce(scores.detach(), "max", offsets=self.indptr)
-        powers = (scores - peaks.index_select(0, self.rows)).exp()
-        return powers / self.row_sums(powers).index_select(0, self.rows)
+        return (scores - peaks.index_select(0, self.rows)).exp_()
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,11 +165,11 @@ def _dots_cpu(
 ) -> np.ndarray:
     dots = np.empty(len(columns), dtype=left.dtype)
     for row in range(len(indptr) - 1):
-        own = left[row]
-        for entry in range(indptr[row], indptr[row + 1]):
-            other, total = right[columns[entry]], left.dtype.type(0)
-            for k in range(len(own)):
-                total += own[k] * other[k]
+        # Unsigned, or numba would check at every read whether a position counts from the end.
+        for entry in range(np.uintp(indptr[row]), np.uintp(indptr[row + 1])):
+            column, total = np.uintp(columns[entry]), left.dtype.type(0)
+            for k in range(left.shape[1]):
+                total += left[row, k] * right[column, k]
             dots[entry] = total
     return dots
 
