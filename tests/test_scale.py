@@ -184,7 +184,7 @@ def test_a_graph_that_is_read_in_parts_gives_the_same_model(encoder, n_layers, m
     whole = fit()
     monkeypatch.setattr(arrays, "CELLS_AT_ONCE", 200)
     monkeypatch.setattr(_reader, "MAX_BYTES", 0)
-    monkeypatch.setattr(_reader, "_READ_AT_ONCE", 25)
+    monkeypatch.setattr(_reader, "CELLS_AT_ONCE", 25 * 32)
     monkeypatch.setattr(threads, "_count_threads", lambda: 2)
     in_parts = fit()
     assert_allclose(in_parts[0], whole[0], atol=1e-5)

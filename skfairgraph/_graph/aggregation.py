@@ -61,7 +61,7 @@ def aggregate_all(
 ) -> np.ndarray:
     """Dense X after one aggregation, whose matrix is made a few rows at a time."""
     result, nodes = np.empty_like(X), np.arange(len(X))
-    for rows in row_slices(len(X), 1 + links.A.nnz // len(X)):
+    for rows in row_slices(len(X), max(1 + links.A.nnz // len(X), X.shape[1])):
         result[rows] = aggregate([operator_rows(links, operator, nodes[rows])], X, multiply)
     return result
 

@@ -16,15 +16,17 @@ from ._sparse import SparseMatrix
 MOST_FILLED, _LEAST_COLUMNS = 0.05, 128
 
 
-def split_at_zero(X: Any, scaled: np.ndarray, scaling: Scaling) -> tuple[Any, np.ndarray] | None:
+def split_at_zero(
+    X: Any, scaled: Callable[[], np.ndarray], scaling: Scaling
+) -> tuple[Any, np.ndarray] | None:
     """The ``scaled`` features as a sparse matrix plus one row, if X is mostly zeros.
 
     Scaling centres the columns, which turns every zero of a column into the same other number.
     """
-    if X.shape[1] < _LEAST_COLUMNS or (X != 0).sum() > MOST_FILLED * scaled.size:
+    if X.shape[1] < _LEAST_COLUMNS or (X != 0).sum() > MOST_FILLED * X.shape[0] * X.shape[1]:
         return None
     (zero,), cells = scale(np.zeros((1, X.shape[1])), scaling), X.nonzero()
-    return sparse.csr_array((scaled[cells] - zero[cells[1]], cells), shape=X.shape), zero
+    return sparse.csr_array((scaled()[cells] - zero[cells[1]], cells), shape=X.shape), zero
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,20 +22,20 @@ from .._graph.aggregation import (
     neighbourhood,
     with_own_label_columns,
 )
-from .._graph.arrays import moments_of_rows
+from .._graph.arrays import CELLS_AT_ONCE, moments_of_rows
 from .._graph.cache import MAX_BYTES
 from .._graph.data import GraphData
 from .._graph.operators import compact, degrees, new_operator_rows, operator_rows
 from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
-from ._mostly_zero import _LEAST_COLUMNS, MOST_FILLED, MostlyZero, split_at_zero
+from ._mostly_zero import MOST_FILLED, MostlyZero, split_at_zero
 from ._scaling import Scaling, is_centred, scale, scaling_of
 from ._sparse import SparseMatrix, SparseProduct
 
 MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
 # For more than this share of the nodes, the whole graph is aggregated, and cached for next time.
 _SHARE_WORTH_ALL = 0.05
-_READ_AT_ONCE = 32_768  # keeps the float64 copies of a large graph's features small
+_USUAL_WIDTH = 32  # of the hidden layers, whose values take room beside narrow or sparse features
 _MAX_WIDENING = 100  # an aggregate that is nearly constant is mostly rounding error
 
 
@@ -153,7 +153,9 @@ class Reader:
         """Exact batches that hold these nodes once, in order."""
         self._prepare_to_read(len(nodes), 0 if raw else self.plan.hops)
         # Parts would each repeat the layers that they share, so a deep model takes all at once.
-        step = len(nodes) if self.plan.n_blocks or self.plan.whole_graph else _READ_AT_ONCE
+        n_columns = self.data.X.shape[1] if is_centred(self.scaling) else 0
+        step = max(CELLS_AT_ONCE // max(n_columns, _USUAL_WIDTH), 1)
+        step = len(nodes) if self.plan.n_blocks or self.plan.whole_graph else step
         return (
             self.batch(rows, raw=raw) for rows in np.split(nodes, range(step, len(nodes), step))
         )
@@ -292,10 +294,10 @@ class Reader:
         data, plan, scaling = self.data, self.plan, self._aggregate_scaling
         if data.n_label_columns or "aggregate_limit" in scaling:
             return None
-        if data.X.shape[1] < _LEAST_COLUMNS:  # known without scaling every node's features
-            return None
         key = "split at zero", self._scaling_key
-        split = data.cache.get(key, lambda: split_at_zero(data.X, self.features, self.scaling))
+        split = data.cache.get(
+            key, lambda: split_at_zero(data.X, lambda: self.features, self.scaling)
+        )
         if split is None:
             return None
         hops, sources = neighbourhood(data.links, plan.operator, rows, plan.hops)
