@@ -10,10 +10,10 @@ from . import _cli
 _ALLOCATIONS_A_COLLECTION = 100_000
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     atexit.register(gc.freeze)  # or they would all be searched again on the way out
-    _cli.main()
+    _cli.main(argv)
 
 
 if __name__ == "__main__":

@@ -176,7 +176,7 @@ def test_the_penalised_loss_is_the_sum_of_its_terms(kind, encoder, n_layers):
     gaps, batch = kind(plain), next(plain.labelled_batches())
     logits = plain.network(batch)
     loss, penalty = plain.task.loss(logits, batch), gaps(logits, batch)
-    assert ours.terms()["loss"] == pytest.approx(loss.item(), rel=1e-6)
+    assert_close(ours.terms()["loss"], loss)
     assert ours.terms()["penalty"] == pytest.approx(penalty.item())
     assert_close(
         ours.gradients(tuple(fused.network.parameters())),

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import tracemalloc
 from functools import partial
 
@@ -189,6 +190,15 @@ def test_a_graph_that_is_read_in_parts_gives_the_same_model(encoder, n_layers, m
     in_parts = fit()
     assert_allclose(in_parts[0], whole[0], atol=1e-5)
     assert_array_equal(in_parts[1], whole[1])
+
+
+def test_parts_are_summed_in_turn_once_the_main_thread_has_ended(monkeypatch):
+    monkeypatch.setattr(threads, "_count_threads", lambda: 2)
+    monkeypatch.setattr(threads, "main_thread", threading.Thread)  # one that is not alive
+    assert (
+        threads.sum_in_threads(lambda _: threading.get_ident(), range(5))
+        == 5 * threading.get_ident()
+    )
 
 
 def test_a_column_is_two_valued_only_if_the_rows_outside_the_sample_agree():

@@ -101,6 +101,23 @@ def test_a_fit_is_the_same_with_and_without_them(name, n_layers, graph):
     assert_allclose(*(each.predict_proba(GRAPHS[graph]) for each in (fast, plain)), atol=2e-3)
 
 
+@pytest.mark.parametrize(
+    ("name", "n_columns", "width", "n_classes"),
+    [("sgc", 20, 2048, 2), ("gcn", 768, 16, 100), ("mlp", 768, 64, 2), ("gat", 8, 16, 2)],
+)
+def test_large_networks_are_left_to_torch(name, n_columns, width, n_classes):
+    network = Network(make_encoder(name, n_columns, width), Head(width, n_classes))
+    network.takes_shortcuts = True
+    assert compile_shallow(network, 200) is None
+
+
+@pytest.mark.parametrize(("name", "n_layers"), [("gcn", 1), ("sage", 2)])
+def test_a_fit_that_overflows_says_so(name, n_layers):
+    model = FairGNNClassifier(name, n_layers=n_layers, learning_rate=1e12, penalty="train")
+    with pytest.raises(FloatingPointError, match="diverged"):
+        model.set_params(max_epochs=2, updates_per_epoch=3, random_state=0).fit(G, y)
+
+
 def test_a_full_batch_samples_no_neighbours(monkeypatch):
     def probabilities(batch_size):
         model = FairGNNClassifier(n_layers=2, lam=0, max_epochs=2, batch_size=batch_size)

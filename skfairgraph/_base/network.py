@@ -133,7 +133,7 @@ class NetworkEstimator(GraphEstimator):
                     "so it could not be rebuilt to predict. Do that in make_network."
                 )
             if trainer._shallow:  # what is left to torch is too small for threads
-                torch.set_num_threads(1)
+                torch.set_num_threads(1)  # seeded puts the caller's number back
             self.history_, self.best_epoch_ = train(
                 trainer.network,
                 epoch,
@@ -142,7 +142,14 @@ class NetworkEstimator(GraphEstimator):
                 name=type(self).__name__,
                 verbose=self.verbose,
             )
-            self.weights_ = export_weights(trainer.network)
+            weights = export_weights(trainer.network)
+        # Batch norm can overflow behind a finite loss. A user's model may hold infinities anyway.
+        is_finite = all(np.isfinite(each).all() for each in weights.values())
+        if not (is_finite or callable(self.encoder)):
+            raise FloatingPointError(
+                f"{type(self).__name__} diverged: its weights overflow. Try a lower learning_rate."
+            )
+        self.weights_ = weights
         self.scaling_ = {
             name: each.copy() for name, each in trainer.observed_reader.scaling.items()
         }

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .threads import in_threads
+from .threads import sum_in_threads
 
 CELLS_AT_ONCE = 2**20  # a temporary array of this size fits a CPU's cache
 _LINE_BYTES = 128  # CPUs fetch cache lines of 64 bytes in pairs
@@ -122,7 +122,7 @@ def moments_of_rows(read: Callable[[slice], np.ndarray], shape: tuple[int, int])
         part = read(rows) - first  # so that constant columns come out exact
         return np.array([np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)])
 
-    mean, square = sum(in_threads(sums, row_slices(*shape)), np.zeros(1)) / shape[0]
+    mean, square = sum_in_threads(sums, row_slices(*shape)) / shape[0]
     return Moments(first + mean, np.sqrt(np.maximum(square - mean**2, 0)))
 
 

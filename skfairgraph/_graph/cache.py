@@ -52,7 +52,7 @@ class Cache:
         sizes = {key: count_bytes(value) for key, value in entries.items()}
         total = sum(sizes.values())
         for key in list(sizes)[:-1]:
-            # Small results cannot fill the cache, and may have taken a pass over a large graph.
+            # A small result may have taken a pass over a large graph, and even MAX_ENTRIES fit.
             if total > MAX_BYTES and sizes[key] > MAX_BYTES / MAX_ENTRIES:
                 total -= sizes[key]
                 del entries[key]

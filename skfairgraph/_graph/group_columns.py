@@ -9,7 +9,7 @@ from .arrays import dense, is_wide_and_sparse, row_slices
 from .categories import Categories
 from .data import GraphData
 from .outliers import find_wide_fences, soften, usual_range
-from .threads import in_threads
+from .threads import sum_in_threads
 
 
 def membership(codes: np.ndarray, n_groups: int) -> Any:
@@ -46,7 +46,7 @@ def group_association(X: Any, groups: Categories, *, robust: bool = False) -> np
         members = membership(groups.codes[rows], len(sizes))
         return np.vstack([dense(members @ part), dense(members @ (part * part)).sum(axis=0)])
 
-    stacked = np.sum(in_threads(totals, [slice(None)] if is_sparse else row_slices(*X.shape)), 0)
+    stacked = sum_in_threads(totals, [slice(None)] if is_sparse else row_slices(*X.shape))
     sums, squares = stacked[:-1], stacked[-1]
     centre = sums.sum(axis=0) ** 2 / max(sizes.sum(), 1)
     between = (sums**2 / np.maximum(sizes, 1)[:, None]).sum(axis=0) - centre

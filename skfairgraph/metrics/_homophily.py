@@ -7,7 +7,7 @@ import numpy as np
 from .._graph import as_graph
 from .._graph.arrays import row_slices
 from .._graph.categories import UNKNOWN, check_length, read_categories
-from .._graph.threads import in_threads
+from .._graph.threads import run_in_threads
 from ._confusion import ratio
 
 
@@ -29,7 +29,7 @@ def count_neighbours(incoming: Any, codes: np.ndarray) -> tuple[np.ndarray, np.n
         if has_unknown:
             known[linked] -= np.add.reduceat(theirs == UNKNOWN, starts, dtype=np.int32)
 
-    in_threads(count, row_slices(len(codes), 1 + incoming.nnz // len(codes)))
+    run_in_threads(count, row_slices(len(codes), 1 + incoming.nnz // len(codes)))
     counts[:, is_unknown] = 0
     return counts[0], counts[1]
 

@@ -16,7 +16,6 @@ from .._utils.compiled import compiled
 # A group whose rate is this far from the mean gets all of the penalty. Nearer, the push fades,
 # so that training settles and does not swing from one side to the other.
 FULL_PENALTY_DISTANCE = 0.04
-_LEAST_FLOAT = np.finfo(np.float32).tiny
 
 
 class Strata(NamedTuple):
@@ -166,12 +165,6 @@ def _push_to_mean(
     for group in range(len(rates)):
         multipliers[group] -= weights[group] / all_weights * all_pushes
     return total
-
-
-def mean_cross_entropy(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    """That of the first nodes, which have these labels. One that underflows stays finite."""
-    of_labels = probabilities.take(y * probabilities.shape[1] + np.arange(len(y)))
-    return -float(np.log(np.maximum(of_labels, _LEAST_FLOAT)).dot(weights)) / len(y)
 
 
 @compiled()

@@ -38,7 +38,8 @@ class Network(nn.Module):
     """
 
     reads_raw_batches = False
-    # For a built-in encoder. They pass over embed and the layers' hooks, and x may be no tensor.
+    # Internal, for a built-in encoder as it was made. The shortcuts call neither embed nor the
+    # layers' hooks, and a batch's x may then be no tensor.
     takes_shortcuts = False
     encoder: Any
     head: Any

@@ -18,7 +18,6 @@ from ._gap_gradients import (
     cross_entropy_gradient,
     decision_gaps,
     make_strata,
-    mean_cross_entropy,
     probability_gaps,
 )
 from ._network import forward_both
@@ -96,15 +95,15 @@ def penalised_loss(
     judged = batch if penalty is None else penalty._next_batch(batch)
     logits, backward = _forward(trainer, batch, None if judged is batch else judged)
     probabilities, gaps = _probabilities(logits), 0.0
-    y, weights = batch._labels_as_arrays
-    gradient = cross_entropy_gradient(probabilities, y, weights)
+    gradient = cross_entropy_gradient(probabilities, *batch._labels_as_arrays)
     if penalty is not None:
         last = np.s_[:, -len(judged.nodes) :]
         gaps, push = penalty._measure(np.ascontiguousarray(probabilities[last]), judged)
         gradient[last] += lam * push
 
     def terms() -> dict[str, Any]:
-        return {"loss": mean_cross_entropy(probabilities, y, weights), "penalty": gaps}
+        loss = trainer.task.loss(logits.t()[: len(batch.nodes)], batch)
+        return {"loss": loss, "penalty": gaps}
 
     return FusedLoss(partial(backward, gradient), terms)
 
@@ -112,7 +111,7 @@ def penalised_loss(
 def _forward(trainer: Trainer, batch: Batch, other: Batch | None) -> tuple[Tensor, Callable]:
     """The logits with a row for each class, and a function from their gradient to parameters'."""
     network, shallow = trainer.network, trainer._shallow
-    if shallow and shallow.reads(batch) and shallow.reads(other or batch):
+    if shallow:
         return torch.from_numpy(shallow.forward(batch, other)), shallow.gradients_of
     logits = network(batch) if other is None else forward_both(network, batch, other)
 

@@ -289,16 +289,24 @@ class Reader:
         x = self.scale_aggregate(self.tensor(aggregated))
         return torch.cat([x, self.tensor(own)], 1) if self.plan.keeps_own else x
 
-    def _mostly_zero_inputs(self, rows: np.ndarray) -> MostlyZero | None:
-        """None where that would be no faster, or where the inputs are not linear in X."""
-        data, plan, scaling = self.data, self.plan, self._aggregate_scaling
-        if data.n_label_columns or "aggregate_limit" in scaling:
+    @property
+    def _is_dense(self) -> bool:
+        """Whether every batch's x is a tensor."""
+        return is_centred(self.scaling) and not (self.skips_zeros and self._split_at_zero())
+
+    def _split_at_zero(self) -> tuple[Any, np.ndarray] | None:
+        """None where X is not mostly zeros, or where the inputs are not linear in it."""
+        data, key = self.data, ("split at zero", self._scaling_key)
+        if data.n_label_columns or "aggregate_limit" in self.scaling:
             return None
-        key = "split at zero", self._scaling_key
-        split = data.cache.get(
+        return data.cache.get(
             key, lambda: split_at_zero(data.X, lambda: self.features, self.scaling)
         )
-        if split is None:
+
+    def _mostly_zero_inputs(self, rows: np.ndarray) -> MostlyZero | None:
+        """None where that would be no faster."""
+        data, plan, scaling = self.data, self.plan, self._aggregate_scaling
+        if (split := self._split_at_zero()) is None:
             return None
         hops, sources = neighbourhood(data.links, plan.operator, rows, plan.hops)
         excess, matrices = split[0][sources], [hop.matrix for hop in hops]

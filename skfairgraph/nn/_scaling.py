@@ -8,7 +8,7 @@ from scipy import sparse
 from .._graph.arrays import column_moments, dense, empty_aligned, is_wide_and_sparse, row_slices
 from .._graph.data import GraphData
 from .._graph.outliers import Fences, find_fences, medians_and_spreads, sample_rows, soften
-from .._graph.threads import in_threads
+from .._graph.threads import run_in_threads
 
 Scaling = dict[str, np.ndarray]  # plain arrays, which a model file can hold
 
@@ -58,7 +58,7 @@ def widened(scaling: Scaling, X: Any) -> Scaling:
 
 
 def _ends_of_two_valued(X: Any, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each column has at most two values, and if so its least and its greatest."""
+    """The least and the greatest of each two-valued column, and which columns those are."""
     ends = np.stack([sample.min(axis=0), sample.max(axis=0)])
     is_two_valued = (sample == ends[:, None]).any(axis=0).all(axis=0)
     if len(sample) < X.shape[0] and is_two_valued.any():  # the sample has ruled out the others
@@ -94,5 +94,5 @@ def scale(X: Any, scaling: Scaling) -> Any:
         softened -= scaling["mean"]
         np.multiply(softened, scaling["factor"], out=scaled[rows])
 
-    in_threads(fill, row_slices(*X.shape))
+    run_in_threads(fill, row_slices(*X.shape))
     return scaled

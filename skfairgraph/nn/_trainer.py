@@ -84,6 +84,8 @@ class Trainer:
         task, n_train = self.task, len(self.task.train)
         if not isinstance(task, Classification):  # only its loss has a compiled gradient
             return None
+        if not (self.reader._is_dense and self.observed_reader._is_dense):
+            return None
         n_validation = min(len(task.validation), _MAX_VALIDATION_NODES)
         return compile_shallow(
             self.network, max(min(n_train, self.batch_size or n_train), n_validation)
@@ -116,7 +118,7 @@ class Trainer:
 
     def _output(self, batch: Batch) -> Tensor:
         """``network(batch)``, where no gradient is needed."""
-        if self._shallow and self._shallow.reads(batch):
+        if self._shallow:
             return torch.from_numpy(self._shallow.forward(batch).T)
         return self.network(batch)
 

@@ -11,16 +11,23 @@ from .base import Shallow
 from .hidden_layer import HiddenLayer
 from .linear import LinearLayers
 
-# Multiply-adds in the first layer. Beyond this, torch's threads gain more than its calls cost.
-_MOST_WORK = 5e7
+# Beyond either, torch's matrix products and threads gain more than its calls cost.
+_MOST_MULTIPLY_ADDS, _MOST_UNITS = 5e7, 128
+_PENALTY_ROWS = 1536  # what DecisionGaps adds to a batch
 
 
 def compile_shallow(network: Network, n_rows: int) -> Shallow | None:
-    """The passes for batches of up to ``n_rows``, or None where they are left to torch."""
+    """The passes for dense batches of up to ``n_rows``, or None where they are left to torch.
+
+    They rely on the layers being just as the built-in encoders make them.
+    """
     encoder = network.encoder
     if not (network.takes_shortcuts and isinstance(encoder, Encoder)) or encoder.plan.n_blocks:
         return None
-    (weight,) = encoder.input_weights()
-    if len(encoder.layers) > 1 or not weight.is_cpu or n_rows * weight.numel() > _MOST_WORK:
+    (weight,), n_classes = encoder.input_weights(), network.head.out_features
+    n_units = max(encoder.width, n_classes)
+    work = (n_rows + _PENALTY_ROWS) * n_units * (weight.shape[1] + n_classes)
+    is_small = work <= _MOST_MULTIPLY_ADDS and n_units <= _MOST_UNITS
+    if len(encoder.layers) > 1 or not (is_small and weight.is_cpu):
         return None
     return LinearLayers(network) if encoder.is_linear else HiddenLayer(network)

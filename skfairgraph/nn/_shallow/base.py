@@ -37,11 +37,6 @@ class Shallow(ABC):
         self._backward(gradient)
         return [self._gradient_by_id.get(id(each)) for each in parameters]
 
-    @staticmethod
-    def reads(batch: Batch) -> bool:
-        """Sparse features are left to torch."""
-        return isinstance(batch.x, Tensor)
-
     def _share(self, *tensors: Tensor) -> None:
         """Note these weights as arrays for compiled code, and make room for their gradients."""
         self._shared = tensors  # so that their ids stay theirs

@@ -38,7 +38,7 @@ class HiddenLayer(Shallow):
         training, mask = self._network.training, (self._draw_by_unit, _NO_DROPOUT)
         if training and self._dropout.rate:
             mask = self._next_mask(hidden.size)
-        logits, moments = _forward(
+        logits, moments = _units_to_logits(
             hidden, self._weights[2:], self._parts, mask, self._norm, training
         )
         self._last_pass = hidden, mask, moments
@@ -47,7 +47,7 @@ class HiddenLayer(Shallow):
     def _backward(self, gradient: np.ndarray) -> None:
         hidden, mask, moments = self._last_pass
         weights, gradients = self._weights[2:], self._gradients[2:]
-        _backward(hidden, weights, self._parts, mask, moments, gradient, gradients)
+        _logits_to_units(hidden, weights, self._parts, mask, moments, gradient, gradients)
         affine_gradients(hidden, self._inputs, *self._gradients[:2])
 
     def _next_mask(self, size: int) -> tuple[np.ndarray, int]:
@@ -68,7 +68,7 @@ def _factors_of(unit: int, mask: tuple, ones: np.ndarray) -> np.ndarray:
 
 
 @compiled(fastmath=ANY_ORDER, error_model="numpy")
-def _forward(
+def _units_to_logits(
     hidden: np.ndarray, weights: tuple, parts: tuple, mask: tuple, norm: tuple, training: bool
 ) -> tuple[np.ndarray, tuple]:
     """The logits, and the units' means and inverse deviations. ReLU overwrites ``hidden``."""
@@ -102,7 +102,7 @@ def _forward(
 
 
 @compiled(fastmath=ANY_ORDER, error_model="numpy")
-def _backward(
+def _logits_to_units(
     hidden: np.ndarray,
     weights: tuple,
     parts: tuple,
@@ -138,7 +138,7 @@ def _backward(
             of_shift[unit] += to_logit * total
         # Batch norm takes out of the gradient what would only move the batch's mean and variance.
         share, gain = np.float32(has_norm / n_nodes), scale[unit] * inverse
-        level, slope = share * of_shift[unit], share * of_scale[unit] * inverse
+        of_mean, of_variance = share * of_shift[unit], share * of_scale[unit] * inverse
         for node in range(n_nodes):
-            passed = gain * (of_output[node] - level - slope * (h[node] - mean))
+            passed = gain * (of_output[node] - of_mean - of_variance * (h[node] - mean))
             h[node] = zero if has_relu & (h[node] <= 0) else passed

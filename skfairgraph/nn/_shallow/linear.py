@@ -1,5 +1,6 @@
 """A network of linear layers alone, as a GCN and an SGC are. They are multiplied into one first."""
 
+import numba
 import numpy as np
 import torch
 
@@ -35,7 +36,7 @@ def _join(weights: tuple) -> tuple[np.ndarray, np.ndarray]:
     for label in range(len(head)):
         for unit in range(len(bias)):
             offset[label] += head[label, unit] * bias[unit]
-    return head @ second @ first, offset
+    return _product(_product(head, second), first), offset
 
 
 @compiled()
@@ -43,12 +44,29 @@ def _share_out(weights: tuple, of_joined: np.ndarray, gradients: tuple) -> None:
     """Set the layers' gradients, given those of the joined weight and of the head's bias."""
     first, second, bias, head, _ = weights
     of_first, of_second, of_bias, of_head, of_head_bias = gradients
-    of_last_two = of_joined @ first.T
-    np.dot((head @ second).T, of_joined, of_first)
-    np.dot(head.T, of_last_two, of_second)
-    np.dot(of_last_two, second.T, of_head)
+    of_last_two = _product(of_joined, first.T)
+    _multiply(_product(head, second).T, of_joined, of_first)
+    _multiply(head.T, of_last_two, of_second)
+    _multiply(of_last_two, second.T, of_head)
     for unit in range(len(bias)):
         of_bias[unit] = 0
         for label in range(len(head)):
             of_bias[unit] += head[label, unit] * of_head_bias[label]
             of_head[label, unit] += of_head_bias[label] * bias[unit]
+
+
+@numba.njit
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return _multiply(left, right, np.empty((len(left), right.shape[1]), np.float32))
+
+
+@numba.njit
+def _multiply(left: np.ndarray, right: np.ndarray, result: np.ndarray) -> np.ndarray:
+    """``left @ right``, without BLAS, whose threads would stall on a busy machine."""
+    result[:] = 0
+    for row in range(len(left)):
+        for inner in range(len(right)):
+            factor = left[row, inner]
+            for column in range(right.shape[1]):
+                result[row, column] += factor * right[inner, column]
+    return result
