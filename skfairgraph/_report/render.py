@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -120,6 +121,7 @@ def _of_classes(result: Audit, run: Run, columns: ColumnEncoder | None) -> dict[
     }
 
 
+@cache  # compiling the templates takes longer than filling them in
 def _pages() -> jinja2.Environment:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
