@@ -108,9 +108,10 @@ class Adam:
         self._last_gradients = gradients
         for place, strengths in self._lassos:
             weight, gradient = self._weights[place], gradients[place]
-            lasso = torch.from_numpy(_lasso_gradient(weight.numpy(force=True), strengths))
-            lasso = lasso if weight.is_cpu else lasso.to(weight.device)
-            gradients[place] = lasso if gradient is None else lasso.add_(gradient)
+            gradient = torch.zeros_like(weight) if gradient is None else gradient
+            total = _with_lasso(gradient.numpy(force=True), weight.numpy(force=True), strengths)
+            total = torch.from_numpy(total)
+            gradients[place] = total if weight.is_cpu else total.to(weight.device)
         state = [self._weights, gradients, self._means, self._squares, self._steps]
         is_used = [each is not None for each in gradients]
         if all(is_used):
@@ -141,13 +142,18 @@ class Adam:
 
 
 @compiled(error_model="numpy")
-def _lasso_gradient(weight: np.ndarray, strengths: np.ndarray) -> np.ndarray:
-    """The gradient of Σ strengths × the lengths of the weight's columns; zero for a zero column."""
-    squares = np.zeros_like(weight[0])
-    for row in weight:
-        for column in range(len(row)):
-            squares[column] += row[column] * row[column]
-    return weight * (strengths / (np.sqrt(squares) + np.float32(1e-12)))
+def _with_lasso(gradient: np.ndarray, weight: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """The gradient plus that of Σ strengths × the lengths of the weight's columns."""
+    total, factors = gradient.copy(), np.zeros(weight.shape[1], weight.dtype)
+    for row in range(len(weight)):
+        for column in range(len(factors)):
+            factors[column] += weight[row, column] * weight[row, column]
+    for column in range(len(factors)):  # a zero column gets nothing
+        factors[column] = strengths[column] / (np.sqrt(factors[column]) + np.float32(1e-12))
+    for row in range(len(weight)):
+        for column in range(len(factors)):
+            total[row, column] += weight[row, column] * factors[column]
+    return total
 
 
 def backpropagate(output: Tensor, start: Tensor, parameters: tuple[Tensor, ...]) -> list[Any]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,7 +14,8 @@ from .._batches import Batch
 from .._network import Network
 
 ANY_ORDER = {"reassoc", "contract"}  # sums may be split, which lets them run as vectors
-_AT_ONCE = 4  # columns in one pass of a product, which would otherwise wait on memory
+# A pass of a product joins four columns and two outputs, or it would mostly wait on memory.
+_AT_ONCE = 4
 _NO_NODES = np.empty((0, 0), np.float32)
 
 
@@ -64,21 +66,25 @@ class Shallow(ABC):
 def affine(weight: np.ndarray, bias: np.ndarray, inputs: tuple) -> np.ndarray:
     """``weight @ x + bias`` for each x of the inputs, side by side."""
     n_outputs, n_columns = weight.shape
-    padded = np.zeros((n_outputs, len(inputs[0])), np.float32)
+    padded = np.zeros((n_outputs + n_outputs % 2, len(inputs[0])), np.float32)
     for unit in range(n_outputs):
         for column in range(n_columns):
             padded[unit, column] = weight[unit, column]
         padded[unit, n_columns] = bias[unit]
-    output, start = np.zeros((n_outputs, inputs[0].shape[1] + inputs[1].shape[1]), np.float32), 0
+    output, start = np.zeros((len(padded), inputs[0].shape[1] + inputs[1].shape[1]), np.float32), 0
     for x in inputs:
+        end = start + x.shape[1]
         for j in range(0, len(x), _AT_ONCE):
-            for unit in range(n_outputs):
-                row, w = output[unit, start : start + x.shape[1]], padded[unit]
-                a, b, c, d = w[j], w[j + 1], w[j + 2], w[j + 3]
-                for i in range(len(row)):
-                    row[i] += a * x[j, i] + b * x[j + 1, i] + c * x[j + 2, i] + d * x[j + 3, i]
-        start += x.shape[1]
-    return output
+            for unit in range(0, n_outputs, 2):
+                first, second = output[unit, start:end], output[unit + 1, start:end]
+                a0, a1, a2, a3 = _four(padded, unit, j)
+                b0, b1, b2, b3 = _four(padded, unit + 1, j)
+                for i in range(len(first)):
+                    x0, x1, x2, x3 = x[j, i], x[j + 1, i], x[j + 2, i], x[j + 3, i]
+                    first[i] += a0 * x0 + a1 * x1 + a2 * x2 + a3 * x3
+                    second[i] += b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
+        start = end
+    return output[:n_outputs]
 
 
 @compiled(fastmath=ANY_ORDER)
@@ -87,20 +93,30 @@ def affine_gradients(
 ) -> None:
     """Set the gradients of :func:`affine`'s weight and bias, given that of its output."""
     n_outputs, n_columns = of_weight.shape
-    padded, start = np.zeros((n_outputs, len(inputs[0])), np.float32), 0
+    padded, start = np.zeros((n_outputs + n_outputs % 2, len(inputs[0])), np.float32), 0
     for x in inputs:
+        end = start + x.shape[1]
         for j in range(0, len(x), _AT_ONCE):
-            for unit in range(n_outputs):
-                row, sums = gradient[unit, start : start + x.shape[1]], padded[unit]
-                a, b, c, d = sums[j], sums[j + 1], sums[j + 2], sums[j + 3]
-                for i in range(len(row)):
-                    a += row[i] * x[j, i]
-                    b += row[i] * x[j + 1, i]
-                    c += row[i] * x[j + 2, i]
-                    d += row[i] * x[j + 3, i]
-                sums[j], sums[j + 1], sums[j + 2], sums[j + 3] = a, b, c, d
-        start += x.shape[1]
+            for unit in range(0, n_outputs, 2):
+                first = gradient[unit, start:end]
+                second = gradient[min(unit + 1, n_outputs - 1), start:end]
+                a0, a1, a2, a3 = _four(padded, unit, j)
+                b0, b1, b2, b3 = _four(padded, unit + 1, j)
+                for i in range(len(first)):
+                    x0, x1, x2, x3 = x[j, i], x[j + 1, i], x[j + 2, i], x[j + 3, i]
+                    a, b = first[i], second[i]
+                    a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
+                    b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
+                for row, sums in ((unit, (a0, a1, a2, a3)), (unit + 1, (b0, b1, b2, b3))):
+                    for place in range(_AT_ONCE):
+                        padded[row, j + place] = sums[place]
+        start = end
     for unit in range(n_outputs):
         for column in range(n_columns):
             of_weight[unit, column] = padded[unit, column]
         of_bias[unit] = padded[unit, n_columns]
+
+
+@numba.njit
+def _four(matrix: np.ndarray, row: int, j: int) -> tuple:
+    return matrix[row, j], matrix[row, j + 1], matrix[row, j + 2], matrix[row, j + 3]
