@@ -4,7 +4,7 @@ from skfairgraph import __version__
 
 project, release = "skfairgraph", __version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
-exclude_patterns = ["_build", "_templates", "results/*"]
+exclude_patterns = ["_build", "_templates"]
 templates_path = ["_templates"]
 autosummary_ignore_module_all = False  # a module's page lists its __all__
 autosummary_imported_members = True

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import warnings
 from functools import cache
 from itertools import product
@@ -16,6 +17,7 @@ from tqdm import tqdm
 from skfairgraph import Graph, datasets
 from skfairgraph.metrics import fairness_scores
 
+DOCS = Path(__file__).parents[2] / "docs"
 CONSTANT_SHARE = 0.98  # a model that gives this share of the nodes one class is marked as constant
 SCORES = ["accuracy", "balanced", "auc", "sp", "eo"]
 HEADINGS = ["Accuracy", "Balanced", "AUC", "ΔSP", "ΔEO"]
@@ -32,11 +34,14 @@ class Study:
         parser.add_argument(
             "--runs", type=Path, default="build/runs", help="delete it to start anew"
         )
+        parser.add_argument("--docs", action="store_true", help="update the manual's figures")
         parser.add_argument("--jobs", type=int, default=1, help="runs in parallel")
         parser.add_argument("--pokec", action="store_true", help="Graphair on Pokec too")
         self.options = parser.parse_args()
         if unknown := set(self.options.parts) - set(parts):
             parser.error(f"no such part: {', '.join(sorted(unknown))}")
+        if self.options.docs and self.options.quick:
+            parser.error("a quick trial's figures do not belong in the manual")
         self.quick, self.seeds = self.options.quick, range(1 if self.options.quick else 5)
         for folder in (self.options.out, self.options.runs):
             folder.mkdir(parents=True, exist_ok=True)
@@ -71,9 +76,24 @@ class Study:
         text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
         (self.options.out / f"{name}.md").write_text(text, encoding="utf-8")
         print(f"\n{name}\n{text}")
+        if self.options.docs:
+            replace_table(DOCS, name, text)
 
     def figure(self, name, figure):
         figure.savefig(self.options.out / f"{name}.png", dpi=80)
+        if self.options.docs:
+            figure.savefig(DOCS / "images" / f"{name}.png", dpi=80)
+
+
+def replace_table(folder, name, table):
+    """Put a table under the line ``<!-- table: name -->`` of a page, in place of the old one."""
+    marker = f"<!-- table: {name} -->\n\n"
+    for page in folder.glob("*.md"):
+        before, found, after = page.read_text("utf-8").partition(marker)
+        if found:
+            page.write_text(before + marker + table + re.sub(r"\A(\|.*\n)*", "", after), "utf-8")
+            return
+    raise ValueError(f"No page in {folder} has the line {marker.strip()}")
 
 
 def _quietly(function, **case):
