@@ -1,33 +1,18 @@
-"""The self-tuning models against the truth, and against their rivals.
+"""The self-tuning models' verdicts against the truth, and the price of bounding both gaps."""
 
-The part ``rivals`` needs fairlearn, and takes OxonFair too where that is installed.
-"""
-
-from importlib.util import find_spec
-
-import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from study import Study, grid, load, score, spread, without_group_column
+from study import Study, grid, halves, score
 
 from skfairgraph import (
-    FairGNNClassifier,
     FairGNNClassifierCV,
     FairThresholdClassifier,
     GraphLinearClassifier,
     GraphTreesClassifier,
-    NodeFeatures,
 )
 from skfairgraph.datasets import make_biased_graph
-from skfairgraph.metrics import delta_sp, fairness_scores
+from skfairgraph.metrics import fairness_scores
 
 N_FRESH = 100_000
 RULES = grid(constraint=["delta_sp", "delta_eo", "both"], max_gap=[0.05, 0.15, 0.4])
-GRAPHS = ["German", "NBA", "Income", "Bail", "Bail without TIME", "Credit", "Amherst41"]
-GRAPHS += ["Johns Hopkins55", "Synthetic"]
 
 
 def quick_options(quick):
@@ -91,125 +76,6 @@ def verdicts(study):
     study.table("verdicts", rows)
 
 
-def halves(graph, seed, quick, *, edges=True):
-    """The whole graph without a column of s, that with the test groups hidden, and the split."""
-    data = load(graph.removesuffix(" by sex"), quick, *["sex"] * graph.endswith(" by sex"))
-    G, y = without_group_column(data, graph, edges=edges), data.target
-    train, test = train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed)
-    return G, G.hide_groups(test), y, train, test
-
-
-def accuracy_run(graph, seed, quick):
-    G, hidden, y, train, test = halves(graph, seed, quick)
-    trees = HistGradientBoostingClassifier(max_iter=2 if quick else 100, random_state=seed)
-    plain = {"lam": 0, "max_epochs": 2 if quick else 200, "random_state": seed}
-    search = {"max_gap": 1, "random_state": seed, **quick_options(quick)}
-    models = {
-        "Search": FairGNNClassifierCV(**search),
-        "With neighbour labels": FairGNNClassifierCV(neighbour_labels=True, **search),
-        "Trees": make_pipeline(NodeFeatures(0), trees),
-        "Trees, 2 hops": make_pipeline(NodeFeatures(2), trees),
-        "Linear, 2 hops": make_pipeline(NodeFeatures(2), StandardScaler(), LogisticRegression()),
-        "GCN, 2 × 64": FairGNNClassifier(n_layers=2, hidden_size=64, **plain),
-    }
-    return {
-        name: 100 * model.fit(hidden[train], y[train]).score(G[test], y[test])
-        for name, model in models.items()
-    }
-
-
-def accuracy(study):
-    runs = study.run(accuracy_run, grid(graph=study.pick(GRAPHS, GRAPHS[:1]), seed=study.seeds[:3]))
-    models = runs.columns.drop(["graph", "seed"])
-    rows = [
-        {"Graph": graph, **{name: spread(each[name]) for name in models}}
-        for graph, each in runs.groupby("graph", sort=False)
-    ]
-    study.table("accuracy", [*rows, {"Graph": "Mean", **runs[models].mean().round(1)}])
-
-
-def rival_predictions(X, y, s, train, test, seed):
-    """Decisions for the test nodes at equal selection rates, by rivals over boosted trees."""
-    from fairlearn.postprocessing import ThresholdOptimizer
-    from fairlearn.reductions import DemographicParity, ExponentiatedGradient
-
-    def trees():
-        return HistGradientBoostingClassifier(random_state=seed)
-
-    first, second = train_test_split(train, test_size=0.3, random_state=seed)
-    model = trees().fit(X[first], y[first])
-    by_group = ThresholdOptimizer(estimator=model, prefit=True, predict_method="predict_proba")
-    by_group.fit(X[second], y[second], sensitive_features=s[second])
-    reduction = ExponentiatedGradient(
-        trees(), DemographicParity(difference_bound=0.01), max_iter=12
-    )
-    reduction.fit(X[train], y[train], sensitive_features=s[train])
-    predictions = {
-        "fairlearn": reduction.predict(X[test], random_state=seed),
-        "fairlearn, by group": by_group.predict(
-            X[test], sensitive_features=s[test], random_state=0
-        ),
-    }
-    if find_spec("oxonfair"):
-        from oxonfair import DataDict, FairPredictor, group_metrics
-
-        for name, inferred in {
-            "OxonFair": trees().fit(X[first], s[first]),
-            "OxonFair, by group": False,
-        }.items():
-            validation = DataDict(y[second], X[second], s[second])
-            # Its fast search fails where one group is never likely.
-            is_fast = inferred is False or inferred.predict_proba(X[second]).max(0).min() > 2 / 3
-            fair = FairPredictor(
-                model, validation, inferred_groups=inferred, use_fast=bool(is_fast)
-            )
-            fair.fit(group_metrics.accuracy, group_metrics.demographic_parity, 0.015)
-            predictions[name] = fair.predict(DataDict(y[test], X[test], s[test]))
-    return predictions
-
-
-def at_parity(predictions, G, y):
-    return {
-        name: [100 * np.mean(each == y), 100 * delta_sp(y, each, sensitive_features=G.s)]
-        for name, each in predictions.items()
-    }
-
-
-def rivals_run(graph, edges, seed, quick):
-    G, _, y, train, test = halves(graph, seed, quick, edges=edges)
-    X = NodeFeatures(2 * edges).fit_transform(G)
-    predictions = rival_predictions(X, y, G.groups.codes, train, test, seed)
-    return at_parity(predictions, G[test], y[test])
-
-
-def parity_run(graph, edges, seed, quick):
-    G, hidden, y, train, test = halves(graph, seed, quick, edges=edges)
-    goal, options = {"constraint": "delta_sp"}, {"random_state": seed, **quick_options(quick)}
-    search = FairGNNClassifierCV(**goal, **options)
-    models = {"Search": search, "Search, by group": FairThresholdClassifier(search, **goal)}
-    predictions = {
-        name: model.fit(hidden[train], y[train]).predict(G[test]) for name, model in models.items()
-    }
-    return at_parity(predictions, G[test], y[test])
-
-
-def rivals(study):
-    graphs = study.pick(["Income", "Income by sex", "Bail", "Credit", "Synthetic"], ["Income"])
-    cases = grid(graph=graphs, edges=[True, False], seed=study.seeds[:3])
-    runs = study.run(parity_run, cases)
-    if not study.quick:
-        runs = runs.merge(study.run(rivals_run, cases), on=["graph", "edges", "seed"])
-    models = runs.columns.drop(["graph", "edges", "seed"])
-    rows = [
-        {
-            "Graph": graph + ", no edges" * (not edges),
-            **{name: "{:.1f} ({:.1f})".format(*np.mean([*each[name]], axis=0)) for name in models},
-        }
-        for (graph, edges), each in runs.groupby(["graph", "edges"], sort=False)
-    ]
-    study.table("rivals", rows)
-
-
 def both_run(graph, model, seed, quick):
     G, hidden, y, train, test = halves(graph, seed, quick)
     fitted = FairGNNClassifierCV(
@@ -238,4 +104,4 @@ def both(study):
 
 
 if __name__ == "__main__":
-    Study(__doc__, {part.__name__: part for part in (verdicts, accuracy, rivals, both)})
+    Study(__doc__, {part.__name__: part for part in (verdicts, both)})

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
 from tqdm import tqdm
 
@@ -134,12 +135,20 @@ def with_groups(data, s):
     return Graph(pd.DataFrame(X, columns=data.graph.feature_names), A, s)[data.graph.nodes]
 
 
-def without_group_column(data, name, *, edges=True):
+def without_group_column(data, name):
     """The graph of the benchmark of this name, without the column of X that copies s."""
     X, A, s = data.graph.whole
     copies = ["Gender", "WHITE", "Age" * (name == "Credit"), "s"]
     X = pd.DataFrame(X, columns=data.graph.feature_names).drop(columns=copies, errors="ignore")
-    return Graph(X, A if edges else None, s)[data.graph.nodes]
+    return Graph(X, A, s)[data.graph.nodes]
+
+
+def halves(graph, seed, quick):
+    """The graph without a column of s, that with the test groups hidden, y, and the two halves."""
+    data = load(graph, quick)
+    G, y = without_group_column(data, graph), data.target
+    train, test = train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed)
+    return G, G.hide_groups(test), y, train, test
 
 
 def fit(model, data, graph=None):
