@@ -52,7 +52,7 @@ def test_outputs_and_gradients_are_those_of_the_layers(name, n_layers, dropout, 
         for each in plain.parameters():
             each.detach().add_(0.1 * torch.randn_like(each))
     fast = deepcopy(plain.double())
-    fast.takes_shortcuts = True
+    fast._allows_shortcuts = True
     reader = replace(Reader.fit(data, plain.encoder.plan), dtype=torch.float64)
     batch = replace(reader, skips_zeros=True).batch(nodes)
     assert isinstance(batch.x, MostlyZero) == (graph == "mostly zero" and name != "gin")
@@ -70,7 +70,7 @@ def test_the_compiled_passes_are_those_of_the_layers(name, width, dropout, n_cla
         for each in plain.parameters():
             each.detach().add_(0.1 * torch.randn_like(each))
     fast = deepcopy(plain)
-    fast.takes_shortcuts = True
+    fast._allows_shortcuts = True
     shallow, reader = compile_shallow(fast, 300), Reader.fit(G.data, plain.encoder.plan)
     first, second = reader.batch(np.arange(201)), reader.batch(np.arange(150, 250))
     for other in [None, second, None]:  # the dropout's long draw is made anew, and then reused
@@ -107,7 +107,7 @@ def test_a_fit_is_the_same_with_and_without_them(name, n_layers, graph):
 )
 def test_large_networks_are_left_to_torch(name, n_columns, width, n_classes):
     network = Network(make_encoder(name, n_columns, width), Head(width, n_classes))
-    network.takes_shortcuts = True
+    network._allows_shortcuts = True
     assert compile_shallow(network, 200) is None
 
 

@@ -131,7 +131,7 @@ def cases():
     yield "compiled passes", classifier("sage", "Bail"), NOT_COMPILED
     without_lasso = classifier("gcn", "Bail", penalty="train", sparsity=0)
     yield "Adam's kernel", without_lasso, [(Adam, "_apply", torch_optim)]
-    yield "autograd's engine", in_torch, [(_penalties, "backpropagate", autograd_grad)]
+    yield "autograd's engine", in_torch, [(_trainer, "backpropagate", autograd_grad)]
     yield "compiled loss", in_torch, [(fair_gnn, "penalised_loss", autograd_loss)]
     yield "group lasso", gcn, [(Adam, "add_group_lasso", autograd_lasso)]
     yield (
@@ -160,7 +160,7 @@ def cases():
     yield (
         "two batches in one pass",
         through_torch("sage", "Bail"),
-        [(_penalties, "forward_both", lambda net, *both: torch.cat([net(each) for each in both]))],
+        [(_trainer, "forward_both", lambda net, *both: torch.cat([net(each) for each in both]))],
     )
     yield (
         "sparse product",

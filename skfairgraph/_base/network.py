@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from .._graph import Graph
@@ -88,7 +87,12 @@ class NetworkEstimator(GraphEstimator):
         """A function that scores the network after each epoch. The best ``"score"`` is kept."""
         batch, gap_weight = trainer.validation_batch(), self.gap_weight * self.needs_groups()
         score = trainer.task.make_scorer(trainer.validation_nodes, gap_weight)
-        return lambda: score(trainer._output(batch))
+
+        def validate() -> dict[str, float]:
+            by_class, _ = trainer._forward(batch)
+            return score(by_class.t())
+
+        return validate
 
     def make_schedule(self, trainer: Trainer) -> Schedule:
         """When to stop training, and which weights to keep."""
@@ -132,8 +136,7 @@ class NetworkEstimator(GraphEstimator):
                     f"make_epoch changed which weights the network has, such as {min(changed)!r}, "
                     "so it could not be rebuilt to predict. Do that in make_network."
                 )
-            if trainer._shallow:  # what is left to torch is too small for threads
-                torch.set_num_threads(1)  # seeded puts the caller's number back
+            trainer._limit_threads()
             self.history_, self.best_epoch_ = train(
                 trainer.network,
                 epoch,
@@ -142,14 +145,7 @@ class NetworkEstimator(GraphEstimator):
                 name=type(self).__name__,
                 verbose=self.verbose,
             )
-            weights = export_weights(trainer.network)
-        # Batch norm can overflow behind a finite loss. A user's model may hold infinities anyway.
-        is_finite = all(np.isfinite(each).all() for each in weights.values())
-        if not (is_finite or callable(self.encoder)):
-            raise FloatingPointError(
-                f"{type(self).__name__} diverged: its weights overflow. Try a lower learning_rate."
-            )
-        self.weights_ = weights
+            self.weights_ = export_weights(trainer.network)
         self.scaling_ = {
             name: each.copy() for name, each in trainer.observed_reader.scaling.items()
         }

@@ -184,7 +184,7 @@ class FairGNNClassifier(NetworkClassifier):
 
     def make_network(self) -> Network:
         network = super().make_network()
-        network.takes_shortcuts = type(self) is FairGNNClassifier  # a subclass may add hooks
+        network._allows_shortcuts = type(self) is FairGNNClassifier  # a subclass may add hooks
         return network
 
     def make_schedule(self, trainer: Trainer) -> Schedule:

@@ -17,7 +17,7 @@ from .._utils.params import BOOLEAN, Rules
 from ..base import NetworkClassifier, integer, one_of, real
 from ..metrics._homophily import count_neighbours
 from ..nn import Adam, Batch, Epoch, Network, RawBatch, Schedule, Trainer, train
-from ..nn._reader import split_rows
+from ..nn._sampling import split_rows
 
 _NODES_AN_UPDATE = 1024  # M takes twenty updates an epoch, so each is kept small
 _PRETRAINING_STEPS = 200  # of M in variant F; the best of them on held-out nodes is kept

@@ -224,7 +224,7 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
 
     def make_network(self) -> Network:
         network = super().make_network()
-        network.takes_shortcuts = type(self) is FairGNNRegressor  # a subclass may add hooks
+        network._allows_shortcuts = type(self) is FairGNNRegressor  # a subclass may add hooks
         return network
 
     def make_schedule(self, trainer: Trainer) -> Schedule:

@@ -6,6 +6,10 @@ from typing import Any
 
 import numba
 
+# For ``fastmath``: a sum may be taken in any order, which lets it run as vectors. Unlike with
+# ``fastmath=True``, NaN and infinity keep their meaning.
+ANY_ORDER = {"reassoc", "contract"}
+
 
 class Compiled:
     """A function under ``numba.njit``, cached where a folder can be written.

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ._encoders import Encoder
-from ._runtime import named_tensors
+from ._network import Network
+from ._pyg import PyGEncoder
+from ._runtime import export_weights, named_tensors
 
 Epoch = Callable[[int], Mapping[str, Any]]
 Validate = Callable[[], Mapping[str, float]]
@@ -83,6 +84,12 @@ def train(
     history : dict of ndarray
         The losses and figures of each epoch.
     best_epoch : int
+        The position in ``history`` of the epoch whose weights are kept.
+
+    Raises
+    ------
+    FloatingPointError
+        If a loss is not finite, or if the weights of a :class:`Network` overflow.
 
     Examples
     --------
@@ -99,7 +106,7 @@ def train(
     """
     history, set_mode = defaultdict(list), _mode_setter(network)
     tensors: Callable[[], dict[str, Tensor]] = partial(named_tensors, network)
-    if getattr(network, "takes_shortcuts", False) and isinstance(network.encoder, Encoder):
+    if isinstance(network, Network) and network._takes_shortcuts:
         tensors = cache(tensors)  # a user's module may replace its tensors, and ours do not
     average = _Average(tensors) if schedule.averages else None
     best_weights, best_score, best_epoch = None, -math.inf, schedule.max_epochs - 1
@@ -126,6 +133,7 @@ def train(
                 break
     if best_weights is not None:
         _assign(tensors(), best_weights)
+    _check_weights(network, name)
     network.eval()
     return {term: np.array(values) for term, values in history.items()}, best_epoch
 
@@ -187,3 +195,14 @@ def _read_losses(losses: Any, name: str, epoch: int) -> dict[str, float]:
             "a lower weight on that term, and check X and the edge weights for extreme values."
         )
     return numbers
+
+
+def _check_weights(network: nn.Module, name: str) -> None:
+    """Batch norm can overflow behind a finite loss."""
+    has_users_model = any(isinstance(each, PyGEncoder) for each in network.modules())
+    if has_users_model or not isinstance(network, Network):  # these may hold infinities on purpose
+        return
+    if not all(np.isfinite(each).all() for each in export_weights(network).values()):
+        raise FloatingPointError(
+            f"{name} diverged: its weights overflow. Try a lower learning_rate."
+        )

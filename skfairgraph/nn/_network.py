@@ -38,9 +38,9 @@ class Network(nn.Module):
     """
 
     reads_raw_batches = False
-    # Internal, for a built-in encoder as it was made. The shortcuts call neither embed nor the
-    # layers' hooks, and a batch's x may then be no tensor.
-    takes_shortcuts = False
+    # Set by an estimator that leaves the network as it was made. The shortcuts call neither embed
+    # nor the layers' hooks, and a batch's x may then be no tensor.
+    _allows_shortcuts = False
     encoder: Any
     head: Any
 
@@ -48,13 +48,18 @@ class Network(nn.Module):
         super().__init__()
         self.encoder, self.head = encoder, head
 
+    @property
+    def _takes_shortcuts(self) -> bool:
+        """The shortcuts know the layers of the built-in encoders alone."""
+        return self._allows_shortcuts and isinstance(self.encoder, Encoder)
+
     def embed(self, batch: Batch) -> Tensor:
         """The embeddings of the batch's nodes."""
         return self.encoder(batch)
 
     def forward(self, batch: Batch) -> Tensor:
         """The output for the batch's nodes."""
-        if self.takes_shortcuts and isinstance(self.encoder, Encoder):
+        if self._takes_shortcuts:
             return joined_output(self.encoder, self.head, batch)
         return self.head(self.embed(batch))
 

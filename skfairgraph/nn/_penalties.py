@@ -1,7 +1,6 @@
 """Penalties on the gaps between groups, as losses that autograd differentiates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from .._tasks.classes import Classification
 from ..metrics._confusion import judged_classes
-from ._adam import FusedLoss, backpropagate
+from ._adam import FusedLoss
 from ._batches import Batch
 from ._gap_gradients import (
     cross_entropy_gradient,
@@ -20,13 +19,9 @@ from ._gap_gradients import (
     make_strata,
     probability_gaps,
 )
-from ._network import forward_both
-from ._reader import MAX_KEPT_BATCHES
+from ._sampling import OPPORTUNITY_ROWS, PARITY_ROWS, stratified_samples
 from ._trainer import Trainer
 
-# The nodes in one update. They measure a rate to about two points, and successive updates average.
-_PARITY_ROWS, _OPPORTUNITY_ROWS = 1024, 512
-_MIN_ROWS_A_GROUP = 32  # however many groups share them
 # A rate over n nodes has the weight n / (n + 30): at 30 its standard error is already nine points.
 _HALF_WEIGHT_NODES = 30
 # With n training labels the gradient is scaled by 1.25 n / (n + 90). A few labels give the loss
@@ -93,7 +88,7 @@ def penalised_loss(
     ['loss', 'penalty']
     """
     judged = batch if penalty is None else penalty._next_batch(batch)
-    logits, backward = _forward(trainer, batch, None if judged is batch else judged)
+    logits, backward = trainer._forward(batch, None if judged is batch else judged)
     probabilities, gaps = _probabilities(logits), 0.0
     gradient = cross_entropy_gradient(probabilities, *batch._labels_as_arrays)
     if penalty is not None:
@@ -106,19 +101,6 @@ def penalised_loss(
         return {"loss": loss, "penalty": gaps}
 
     return FusedLoss(partial(backward, gradient), terms)
-
-
-def _forward(trainer: Trainer, batch: Batch, other: Batch | None) -> tuple[Tensor, Callable]:
-    """The logits with a row for each class, and a function from their gradient to parameters'."""
-    network, shallow = trainer.network, trainer._shallow
-    if shallow:
-        return torch.from_numpy(shallow.forward(batch, other)), shallow.gradients_of
-    logits = network(batch) if other is None else forward_both(network, batch, other)
-
-    def backward(gradient: np.ndarray, parameters: tuple[Tensor, ...]) -> list[Any]:
-        return backpropagate(logits, torch.from_numpy(gradient.T).to(logits.device), parameters)
-
-    return logits.detach().t(), backward
 
 
 class ProbabilityGaps(GapPenalty):
@@ -183,8 +165,8 @@ class DecisionGaps(GapPenalty):
         members = [np.flatnonzero(codes == group) for group in groups]
         by_class = [train.rows[train.labels == label] for label in classes]
         positives = [rows[codes[rows] == group] for rows in by_class for group in groups]
-        samples, numbers = _stratified_samples(
-            [(members, _PARITY_ROWS), (positives, _OPPORTUNITY_ROWS)], trainer.rng
+        samples, numbers = stratified_samples(
+            [(members, PARITY_ROWS), (positives, OPPORTUNITY_ROWS)], trainer.rng
         )
         kinds, group_codes = np.divmod(numbers, len(groups))
         labels = np.array([-1, *classes])[kinds]
@@ -221,7 +203,7 @@ class MeanGaps:
         task, reader = trainer.task, trainer.observed_reader
         codes = task.groups_of(task.graph.nodes)
         members = [np.flatnonzero(codes == group) for group in np.unique(codes[codes >= 0])]
-        samples, groups = _stratified_samples([(members, _PARITY_ROWS)], trainer.rng)
+        samples, groups = stratified_samples([(members, PARITY_ROWS)], trainer.rng)
         self._network = trainer.network
         self._batches = reader.cycle(samples, trainer.rng, raw=self._network.reads_raw_batches)
         sizes = np.array([len(rows) for rows in members])
@@ -234,21 +216,6 @@ class MeanGaps:
         noise = output.detach().std() / self._counts.sqrt()
         distances = (means - self._shares.dot(means)).abs()
         return self._shares.dot((distances - noise).relu().square())
-
-
-def _stratified_samples(
-    budgets: list[tuple[list[np.ndarray], int]], rng: np.random.Generator
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Samples that between them cover the strata, and the stratum of each place in a sample."""
-    strata, quotas = [], []
-    for some, budget in budgets:
-        for rows in some:
-            strata.append(rng.permutation(rows))
-            quotas.append(min(len(rows), max(budget // len(some), _MIN_ROWS_A_GROUP)))
-    pairs = [(rows, quota) for rows, quota in zip(strata, quotas, strict=True) if quota]
-    n_samples = min(MAX_KEPT_BATCHES, max(-(-len(rows) // quota) for rows, quota in pairs))
-    samples = np.hstack([np.resize(rows, (n_samples, quota)) for rows, quota in pairs])
-    return list(samples), np.repeat(np.arange(len(strata)), quotas)
 
 
 def _probabilities(logits: Tensor) -> np.ndarray:

@@ -29,10 +29,10 @@ from .._graph.operators import compact, degrees, new_operator_rows, operator_row
 from .._graph.outliers import find_wide_fences
 from ._batches import Batch, Block, RawBatch
 from ._mostly_zero import MOST_FILLED, MostlyZero, split_at_zero
+from ._sampling import MAX_KEPT_BATCHES
 from ._scaling import Scaling, is_centred, scale, scaling_of
 from ._sparse import SparseMatrix, SparseProduct
 
-MAX_KEPT_BATCHES = 32  # each holds its neighbourhood, so more are made anew at every turn
 # For more than this share of the nodes, the whole graph is aggregated, and cached for next time.
 _SHARE_WORTH_ALL = 0.05
 _USUAL_WIDTH = 32  # of the hidden layers, whose values take room beside narrow or sparse features
@@ -385,10 +385,3 @@ class Reader:
 def _multiply(matrix: Any, x: np.ndarray) -> np.ndarray:
     """``matrix @ x`` on several threads; SciPy's product takes one."""
     return (SparseMatrix.of(matrix) @ torch.from_numpy(x)).numpy()
-
-
-def split_rows(n_rows: int, size: int | None, rng: np.random.Generator) -> list[np.ndarray]:
-    """The positions ``0 … n_rows - 1`` in random parts of at most ``size``."""
-    if size is None or n_rows <= size:
-        return [np.arange(n_rows)]
-    return np.array_split(rng.permutation(n_rows), -(-n_rows // size))

@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from .._utils.compiled import compiled
+from .._utils.compiled import ANY_ORDER, compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +159,7 @@ def _dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     return torch.from_numpy(_dots_cpu(*(each.detach().contiguous().numpy() for each in tensors)))
 
 
-@compiled(fastmath={"reassoc", "contract"})
+@compiled(fastmath=ANY_ORDER)
 def _dots_cpu(
     indptr: np.ndarray, columns: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a method has to work with during ``fit``."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, overload
@@ -13,11 +13,12 @@ from .._graph.data import GraphData
 from .._tasks.base import Nodes, Task
 from .._tasks.classes import Classification
 from .._tasks.logits import Head
-from ._adam import Adam
+from ._adam import Adam, backpropagate
 from ._adversary import Adversary
 from ._batches import Batch, RawBatch
-from ._network import Network
-from ._reader import Reader, split_rows
+from ._network import Network, forward_both
+from ._reader import Reader
+from ._sampling import split_rows
 from ._shallow import Shallow, compile_shallow
 
 BATCH_SIZE = 2048  # so that the cost of an update does not grow with the graph
@@ -91,9 +92,30 @@ class Trainer:
             self.network, max(min(n_train, self.batch_size or n_train), n_validation)
         )
 
+    def _forward(self, batch: Batch, other: Batch | None = None) -> tuple[Tensor, Callable]:
+        """One pass over one or two batches, in compiled code where the network has that.
+
+        It returns the network's output transposed, with a row for each class, and a function from
+        the gradient of that and some parameters to the gradients of those parameters.
+        """
+        network, shallow = self.network, self._shallow
+        if shallow:
+            return torch.from_numpy(shallow.forward(batch, other)), shallow.gradients_of
+        output = network(batch) if other is None else forward_both(network, batch, other)
+
+        def backward(gradient: np.ndarray, parameters: tuple[Tensor, ...]) -> list[Any]:
+            return backpropagate(output, torch.from_numpy(gradient.T).to(output.device), parameters)
+
+        return output.detach().t(), backward
+
+    def _limit_threads(self) -> None:
+        """Call it inside ``seeded``, which puts the caller's number of threads back."""
+        if self._shallow:  # what is left to torch is too small for threads
+            torch.set_num_threads(1)
+
     def _fit_reader(self, data: GraphData) -> Reader:
         reader = Reader.fit(data, self.network.encoder.plan, self.device)
-        return replace(reader, skips_zeros=self.network.takes_shortcuts)
+        return replace(reader, skips_zeros=self.network._takes_shortcuts)
 
     def for_network(self, network: Network) -> "Trainer":
         """A trainer of another network on the same task, for a method with several fits in turn."""
@@ -115,12 +137,6 @@ class Trainer:
         with torch.no_grad():
             batches = self.reader.batches(nodes, raw=network.reads_raw_batches)
             return torch.cat([network.embed(batch) for batch in batches])
-
-    def _output(self, batch: Batch) -> Tensor:
-        """``network(batch)``, where no gradient is needed."""
-        if self._shallow:
-            return torch.from_numpy(self._shallow.forward(batch).T)
-        return self.network(batch)
 
     def optimiser(self, *parts: nn.Module | Tensor) -> Adam:
         """An optimiser of these modules and parameters, at the estimator's rates."""

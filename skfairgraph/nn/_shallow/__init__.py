@@ -5,15 +5,14 @@ a row for each column, unit or class and a column for each node, so that loops r
 The tests hold the outputs and the gradients to those of the layers in turn.
 """
 
-from .._encoders import Encoder
 from .._network import Network
+from .._sampling import OPPORTUNITY_ROWS, PARITY_ROWS
 from .base import Shallow
 from .hidden_layer import HiddenLayer
 from .linear import LinearLayers
 
 # Beyond either, torch's matrix products and threads gain more than its calls cost.
 _MOST_MULTIPLY_ADDS, _MOST_UNITS = 5e7, 128
-_PENALTY_ROWS = 1536  # what DecisionGaps adds to a batch
 
 
 def compile_shallow(network: Network, n_rows: int) -> Shallow | None:
@@ -22,11 +21,12 @@ def compile_shallow(network: Network, n_rows: int) -> Shallow | None:
     They rely on the layers being just as the built-in encoders make them.
     """
     encoder = network.encoder
-    if not (network.takes_shortcuts and isinstance(encoder, Encoder)) or encoder.plan.n_blocks:
+    if not network._takes_shortcuts or encoder.plan.n_blocks:
         return None
     (weight,), n_classes = encoder.input_weights(), network.head.out_features
     n_units = max(encoder.width, n_classes)
-    work = (n_rows + _PENALTY_ROWS) * n_units * (weight.shape[1] + n_classes)
+    n_rows += PARITY_ROWS + OPPORTUNITY_ROWS  # what DecisionGaps adds to a batch
+    work = n_rows * n_units * (weight.shape[1] + n_classes)
     is_small = work <= _MOST_MULTIPLY_ADDS and n_units <= _MOST_UNITS
     if len(encoder.layers) > 1 or not (is_small and weight.is_cpu):
         return None

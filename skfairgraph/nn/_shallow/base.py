@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._utils.compiled import compiled
+from ..._utils.compiled import ANY_ORDER, compiled
 from .._batches import Batch
 from .._network import Network
 
-ANY_ORDER = {"reassoc", "contract"}  # sums may be split, which lets them run as vectors
 # A pass of a product joins four columns and two outputs, or it would mostly wait on memory.
 _AT_ONCE = 4
 _NO_NODES = np.empty((0, 0), np.float32)

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..._utils.compiled import compiled
+from ..._utils.compiled import ANY_ORDER, compiled
 from .._batches import Batch
 from .._layers import MOMENTUM, BatchNorm, Dropout
 from .._network import Network
-from .base import ANY_ORDER, Shallow, affine, affine_gradients
+from .base import Shallow, affine, affine_gradients
 
 _NO_DROPOUT = -1  # as the start of a mask
 
