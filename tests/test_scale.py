@@ -37,7 +37,7 @@ from skfairgraph.metrics import (
     instability,
     structural_bias,
 )
-from skfairgraph.nn import _reader, _scaling
+from skfairgraph.nn import _aggregates, _reader, _scaling
 
 pytestmark = pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.ConstantPredictionWarning")
 
@@ -184,7 +184,7 @@ def test_a_graph_that_is_read_in_parts_gives_the_same_model(encoder, n_layers, m
 
     whole = fit()
     monkeypatch.setattr(arrays, "CELLS_AT_ONCE", 200)
-    monkeypatch.setattr(_reader, "MAX_BYTES", 0)
+    monkeypatch.setattr(_aggregates, "MAX_BYTES", 0)
     monkeypatch.setattr(_reader, "CELLS_AT_ONCE", 25 * 32)
     monkeypatch.setattr(threads, "_count_threads", lambda: 2)
     in_parts = fit()
@@ -217,7 +217,7 @@ def test_a_search_repeats_no_edit_and_no_aggregation(monkeypatch):
 
     count(fairest._Balancing, "_run")
     count(fairest, "follow_groups")
-    count(_reader, "_multiply")
+    count(_aggregates, "_multiply")
     GridSearchCV(PIPELINE, GRID, cv=3).fit(Graph(*G), y)
     # One set of sweeps, an edit for each k, and an aggregation of each edit and of the original.
     assert [calls.count(name) for name in ("_run", "follow_groups", "_multiply")] == [1, 2, 3]

@@ -20,8 +20,8 @@ from skfairgraph._tasks.logits import Head
 from skfairgraph.nn import (
     Adam,
     Network,
-    Reader,
     _adam,
+    _inputs,
     _joined,
     _layers,
     _loop,
@@ -144,7 +144,7 @@ def cases():
     yield (
         "mostly zero features",
         deep_classifier("Cora", "sage", 2),
-        [(Reader, "_mostly_zero_inputs", lambda self, rows: None)],
+        [(_inputs.Inputs, "_mostly_zero", lambda self, rows: None)],
     )
     bookkeeping = [
         (_loop, "_mode_setter", lambda network: network.train),

@@ -85,7 +85,7 @@ class Trainer:
         task, n_train = self.task, len(self.task.train)
         if not isinstance(task, Classification):  # only its loss has a compiled gradient
             return None
-        if not (self.reader._is_dense and self.observed_reader._is_dense):
+        if not (self.reader._inputs.are_dense and self.observed_reader._inputs.are_dense):
             return None
         n_validation = min(len(task.validation), _MAX_VALIDATION_NODES)
         return compile_shallow(
