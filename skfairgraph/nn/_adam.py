@@ -34,7 +34,7 @@ class Adam:
     parameters : iterable of Tensor
         What to update.
     learning_rate, weight_decay : float
-        As in torch.
+        The ``lr`` and ``weight_decay`` of ``torch.optim.Adam``, whose other defaults apply.
 
     Examples
     --------
@@ -61,7 +61,7 @@ class Adam:
         self._steps = list(self._all_steps)  # views, so that one addition counts for all
         self._one = torch.ones((), device=device)
         self._last_gradients: list[Any] = []
-        self._lassos: list[tuple[int, np.ndarray]] = []
+        self._lassos: list[tuple[int, np.ndarray]] = []  # a parameter's position, and strengths
 
     def add_group_lasso(self, weight: Tensor, inputs: Any, strength: float) -> None:
         """Add to every loss ``strength × Σ inputs.std(dim=0) × weight.norm(dim=0)``.
@@ -92,12 +92,9 @@ class Adam:
             raise ValueError(f"A loss must be one number, and this has the shape {shape}.")
         if carry_over is not None:
             carried = dict(zip(carry_over.parameters, carry_over._last_gradients, strict=True))
-            pairs = [
-                (gradient, carried.get(each))
-                for each, gradient in zip(parameters, gradients, strict=True)
-            ]
             gradients = [
-                new if old is None else old if new is None else new + old for new, old in pairs
+                _sum_of(gradient, carried.get(each))
+                for each, gradient in zip(parameters, gradients, strict=True)
             ]
         for optimiser in (self, *others):
             if count := len(optimiser.parameters):
@@ -139,6 +136,13 @@ class Adam:
         )
         for each in weights:  # so that autograd refuses a graph built on the old values
             increment_version(each)
+
+
+def _sum_of(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    """None is the gradient of a parameter that a loss does not use."""
+    if first is None:
+        return second
+    return first if second is None else first + second
 
 
 @compiled(error_model="numpy")

@@ -41,7 +41,11 @@ class Adversary:
         return cross_entropy(self.model(inputs), memberships)
 
     def learn(self, inputs: Any, memberships: Tensor, *helpers: Adam) -> Tensor:
-        """Take one step down its loss, as do the ``helpers``, and return the loss before it."""
+        """Take one step down its loss, and return the loss before that step.
+
+        ``memberships`` are the one-hot groups. The ``helpers`` are optimisers of whatever made the
+        inputs, and step down the same loss.
+        """
         loss = self.loss(inputs, memberships)
         self.optimiser.step(loss, *helpers)
         return loss.detach()

@@ -63,6 +63,8 @@ class Batch:
         The positions in the whole graph of the batch's nodes, and of the rows of ``x``.
     s : Tensor of shape (n_nodes,)
         The code of each node's group, or -1 where that is unknown.
+    n_groups : int
+        The number of groups in the whole graph.
     y, weights : Tensor of shape (n_nodes,)
         For labelled nodes, the codes of their classes, and weights whose mean is about 1. The
         task's loss reads both, and ``dataclasses.replace`` changes them.
@@ -90,6 +92,7 @@ class Batch:
 
     @cached_property
     def _labels_as_arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """``y`` and ``weights``, for compiled code."""
         return self.y.numpy(force=True), self.weights.numpy(force=True)
 
     def with_features(self, x: Tensor) -> Self:
@@ -119,6 +122,7 @@ class RawBatch(Batch):
     reader: "Reader" = None  # type: ignore[assignment]
 
     def aggregated(self) -> Batch:
+        """The batch as an encoder reads it: ``x`` is aggregated and scaled. Gradients pass."""
         x, plan = self.x, self.reader.plan
         for block in self.blocks[: plan.hops]:
             x = block.matrix @ x

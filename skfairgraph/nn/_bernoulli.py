@@ -9,7 +9,12 @@ from torch import Tensor
 def relaxed_bernoulli(probabilities: Tensor, noise: Tensor | None = None) -> Tensor:
     """Zeros and ones, with the gradient of a relaxed draw at temperature 1.
 
-    The draw is ``probabilities > noise``, and the noise is uniform unless it is given.
+    Parameters
+    ----------
+    probabilities : Tensor
+        The probability of a one in each place.
+    noise : Tensor of the same shape, default=None
+        The draw is ``probabilities > noise``. By default the noise is uniform between 0 and 1.
 
     Examples
     --------

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 TEMPERATURE = 0.07  # that of Graphair
-_CELLS_AT_ONCE = {"cpu": 2**19}  # fits a CPU's cache; a GPU wants far more
+# The similarities that are held at once. The first fits a CPU's cache, and a GPU wants far more.
+_CELLS_ON_CPU, _CELLS_ON_GPU = 2**19, 2**26
+_LEAST_ROWS = 256  # in a part, however many negatives there are
 
 
 def info_nce(
@@ -17,10 +19,19 @@ def info_nce(
     *,
     temperature: float = TEMPERATURE,
 ) -> Tensor:
-    """Each node must pick out its other view from among both views of the other nodes.
+    """The contrastive loss InfoNCE between two views of the same nodes.
 
-    ``negatives`` is a sample of distinct nodes that stands in for all of them. Similarities are
-    cosines over ``temperature``, and memory is linear in the nodes.
+    Each node must pick out its other view from among both views of the other nodes. The loss is the
+    mean over the nodes and the two directions, and its memory is linear in the nodes.
+
+    Parameters
+    ----------
+    first, second : Tensor of shape (n_nodes, width)
+        The embeddings of the two views.
+    negatives : Tensor of int, default=None
+        The positions of a sample of distinct nodes, which stands in for all of them.
+    temperature : float, default=0.07
+        The similarities are cosines divided by this.
 
     Examples
     --------
@@ -37,10 +48,12 @@ def info_nce(
     views = torch.cat([first, second])
     # Every similarity is counted from its maximum, 1, so that no exponential overflows.
     agreement = (torch.linalg.vecdot(first, second).repeat(2) - 1) / temperature
+    # Each node's position among the negatives, or -1, so that it is not its own negative.
     own = negatives.new_full((n_nodes,), -1)
     own[negatives] = torch.arange(len(negatives), device=first.device)
     own = own.repeat(2)
     others = torch.cat([first[negatives], second[negatives]])
+    # These scale the sum over a sample up to one over all the other nodes.
     weights = (n_nodes - 1) / (len(negatives) - (own >= 0).float()).clamp(min=1)
     sums = weights * _KernelSums.apply(views, others, own, temperature)
     return ((agreement.exp() + sums).log() - agreement).mean()
@@ -54,7 +67,7 @@ def _kernel_rows(
     views: Tensor, others: Tensor, own: Tensor, temperature: float
 ) -> Iterator[tuple[slice, Tensor]]:
     """exp((similarity − 1) / τ) for some rows at a time, and zero between a node and itself."""
-    step = max(256, _CELLS_AT_ONCE.get(views.device.type, 2**26) // len(others))
+    step = max(_LEAST_ROWS, (_CELLS_ON_CPU if views.is_cpu else _CELLS_ON_GPU) // len(others))
     scaled, shift = others.T / temperature, views.new_full((), -1 / temperature)
     for start in range(0, len(views), step):
         rows = slice(start, start + step)

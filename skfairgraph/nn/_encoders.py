@@ -1,4 +1,4 @@
-"""The built-in encoders: PyG's layers, rearranged to read batches.
+"""The built-in encoders: our own code for what PyG's layers compute, arranged to read batches.
 
 Each layer aggregates first and applies its weights second, which gives the same result as PyG's
 order and lets the first aggregation be computed ahead. The tests load the same weights into both.
@@ -18,6 +18,8 @@ from ._pyg import PyGEncoder
 from ._reader import Plan
 from ._sparse import SparseMatrix
 
+_NEGATIVE_SLOPE = 0.2  # of attention's leaky ReLU, as in GATConv
+
 
 class Encoder(nn.Module):
     """Layers of one kind. A subclass says what a layer is, and how it aggregates."""
@@ -36,6 +38,7 @@ class Encoder(nn.Module):
             if self.ends_linear and depth < n_layers:
                 parts += [nn.ReLU(inplace=True), Dropout(dropout)]
             self.layers.append(nn.Sequential(*parts))
+        # Whether it has linear layers alone, which can be multiplied into one.
         self.is_linear = n_layers == 1 and all(isinstance(each, Linear) for each in parts)
 
     def make_plan(self, n_layers: int) -> Plan:
@@ -61,7 +64,7 @@ class Encoder(nn.Module):
         """Embed a batch. With a block for every layer, ``batch.x`` is not aggregated yet."""
         batch = batch.aggregated()
         h, blocks, layers = batch.x, batch.blocks, self.layers
-        n_without = len(layers) - len(blocks)
+        n_without = len(layers) - len(blocks)  # the first layers, which have no block
         for depth, layer in enumerate(layers):
             parts = list(layer)
             if depth >= n_without:
@@ -149,7 +152,8 @@ class Attention(nn.Module):
         pattern = block.matrix.pattern
         of_targets = as_target.index_select(0, block.targets).index_select(0, pattern.rows)
         scores = as_source.index_select(0, pattern.columns) + of_targets
-        attention = pattern.relative_exp(functional.leaky_relu(scores, 0.2)) * block.matrix.values
+        attention = pattern.relative_exp(functional.leaky_relu(scores, _NEGATIVE_SLOPE))
+        attention = attention * block.matrix.values
         totals = pattern.row_sums(attention).unsqueeze(1) + 1e-16
         return SparseMatrix(pattern, attention) @ h / totals
 
@@ -192,6 +196,11 @@ def make_encoder(
 ) -> Encoder | PyGEncoder:
     """A torch module from a :class:`Batch` to embeddings. Its ``width`` is their size.
 
+    The built-in encoders are this package's own code, and do not call PyG. Given the same weights
+    and input, their convolutions equal PyG's ``GCNConv``, ``GINConv``, ``SAGEConv``, ``GATConv``
+    and ``SGConv`` within rounding. ``"gin"``, ``"sage"`` and ``"gat"`` also use the weights of the
+    edges, which those layers of PyG do not.
+
     Parameters
     ----------
     encoder : {"gcn", "gin", "sage", "gat", "sgc", "mlp"}, torch module or callable
@@ -199,8 +208,17 @@ def make_encoder(
         ``(n_features, hidden_size)``.
     n_features, hidden_size : int
         The width of the input, and of the layers.
-    n_layers, dropout
-        For a built-in encoder.
+    n_layers : int, default=1
+        The depth of a built-in encoder. For ``"sgc"`` it is the number of aggregations.
+    dropout : float, default=0.0
+        The rate of dropout after each layer of ``"sage"`` and ``"mlp"``, and between the layers of
+        ``"gcn"``, ``"gin"`` and ``"gat"``. With one layer those three ignore it, and ``"sgc"`` and
+        a PyG model always do.
+
+    Returns
+    -------
+    torch module
+        It has a ``width``, and a ``plan`` that tells a :class:`Reader` what batches to make.
 
     Examples
     --------

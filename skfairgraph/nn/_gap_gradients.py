@@ -15,7 +15,7 @@ from .._utils.compiled import compiled
 
 # A group whose rate is this far from the mean gets all of the penalty. Nearer, the push fades,
 # so that training settles and does not swing from one side to the other.
-FULL_PENALTY_DISTANCE = 0.04
+_FULL_PENALTY_DISTANCE = 0.04
 
 
 class Strata(NamedTuple):
@@ -44,16 +44,17 @@ def make_strata(
 
 @numba.njit
 def _rates(values: np.ndarray, strata: tuple) -> np.ndarray:
+    """The mean of the values over the nodes of each rate."""
     cells, first, sizes = strata
     rates = np.zeros(sizes.shape)
-    for place in range(len(cells)):
+    for judged in range(len(cells)):
         sums = np.zeros(4 * sizes.shape[2])
         for node in range(cells.shape[1]):
-            sums[cells[place, node]] += values[first + place, node]
+            sums[cells[judged, node]] += values[first + judged, node]
         for term in range(2):
             for group in range(sizes.shape[2]):
                 total = sums[4 * group + 1 + term] + sums[4 * group + 3]
-                rates[place, term, group] = total / max(sizes[place, term, group], 1.0)
+                rates[judged, term, group] = total / max(sizes[judged, term, group], 1.0)
     return rates
 
 
@@ -64,15 +65,15 @@ def _gradient(probabilities: np.ndarray, multipliers: np.ndarray, strata: tuple)
     gradient = np.zeros(probabilities.shape, probabilities.dtype)
     totals = np.zeros(cells.shape[1], probabilities.dtype)
     by_cell = np.zeros(4 * sizes.shape[2], probabilities.dtype)
-    for place in range(len(cells)):
+    for judged in range(len(cells)):
         for group in range(sizes.shape[2]):
-            parity = multipliers[place, 0, group] / max(sizes[place, 0, group], 1.0)
-            opportunity = multipliers[place, 1, group] / max(sizes[place, 1, group], 1.0)
+            parity = multipliers[judged, 0, group] / max(sizes[judged, 0, group], 1.0)
+            opportunity = multipliers[judged, 1, group] / max(sizes[judged, 1, group], 1.0)
             by_cell[4 * group + 1], by_cell[4 * group + 2] = parity, opportunity
             by_cell[4 * group + 3] = parity + opportunity
-        label = first + place
+        label = first + judged
         for node in range(len(totals)):
-            gradient[label, node] = by_cell[cells[place, node]] * probabilities[label, node]
+            gradient[label, node] = by_cell[cells[judged, node]] * probabilities[label, node]
             totals[node] += gradient[label, node]
     for label in range(len(gradient)):
         for node in range(len(totals)):
@@ -91,8 +92,8 @@ def probability_gaps(probabilities: np.ndarray, strata: tuple) -> tuple[float, n
     multipliers, total = np.zeros(sizes.shape), 0.0
     for term in range(2):
         widest, worst, highest, lowest = 0.0, 0, 0, 0
-        for place in range(len(rates)):
-            rate, size, high = rates[place, term], sizes[place, term], 0
+        for judged in range(len(rates)):
+            rate, size, high = rates[judged, term], sizes[judged, term], 0
             for group in range(len(size)):  # the largest group has a rate if any has
                 high = group if size[group] > size[high] else high
             low = high
@@ -101,7 +102,7 @@ def probability_gaps(probabilities: np.ndarray, strata: tuple) -> tuple[float, n
                     high = group if rate[group] > rate[high] else high
                     low = group if rate[group] < rate[low] else low
             if rate[high] - rate[low] > widest:
-                widest, worst, highest, lowest = rate[high] - rate[low], place, high, low
+                widest, worst, highest, lowest = rate[high] - rate[low], judged, high, low
         multipliers[worst, term, highest] += 1
         multipliers[worst, term, lowest] -= 1
         total += widest
@@ -124,6 +125,7 @@ def decision_gaps(
     average of the distances.
     """
     shape, dtype = probabilities.shape, probabilities.dtype
+    # Squared and renormalised, the probabilities are sharper, and so nearer to the decisions.
     sharp, decisions = np.zeros(shape, dtype), np.zeros(shape, dtype)
     totals, peaks = np.zeros(shape[1], dtype), np.zeros(shape[1], dtype)
     for label in range(len(sharp)):
@@ -138,9 +140,9 @@ def decision_gaps(
             sharp[label, node] /= totals[node]
 
     rates, multipliers, total = _rates(decisions, strata), np.zeros(rate_weights.shape), 0.0
-    for place in range(len(rates)):
+    for judged in range(len(rates)):
         for term in range(2):
-            at = place, term
+            at = judged, term
             total += _push_to_mean(rates[at], rate_weights[at], recent[at], multipliers[at])
     return total, _gradient(sharp, multipliers, strata)
 
@@ -158,10 +160,11 @@ def _push_to_mean(
     for group in range(len(rates)):
         distance = rates[group] - mean / all_weights
         recent[group] += (distance - recent[group]) / 2
-        push = max(-1.0, min(recent[group] / FULL_PENALTY_DISTANCE, 1.0))
+        push = max(-1.0, min(recent[group] / _FULL_PENALTY_DISTANCE, 1.0))
         multipliers[group] = 2 * unit * weights[group] * push  # squaring doubled the logits
         all_pushes += multipliers[group]
         total += unit * weights[group] * abs(distance)
+    # The multipliers end with a sum of zero, so that they do not push all groups one way.
     for group in range(len(rates)):
         multipliers[group] -= weights[group] / all_weights * all_pushes
     return total

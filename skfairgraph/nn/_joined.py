@@ -19,6 +19,7 @@ from ._encoders import Attention, Encoder
 from ._layers import affine
 from ._sparse import SparseMatrix
 
+# SAGE's interleaved matrices, for as long as their batches come again.
 _with_own_rows: WeakKeyDictionary[SparseMatrix, SparseMatrix] = WeakKeyDictionary()
 
 
@@ -26,6 +27,7 @@ def joined_output(encoder: Encoder, head: nn.Linear, batch: Batch) -> Tensor:
     """``head(encoder(batch))``, within rounding."""
     batch, layers = batch.aggregated(), [list(each) for each in encoder.layers]
     layers[-1].append(head)
+    # The first layers have no block where their input is aggregated already.
     h, blocks = batch.x, [None] * (len(layers) - len(batch.blocks)) + list(batch.blocks)
     for parts, block in zip(layers, blocks, strict=True):
         linear = list(takewhile(lambda each: isinstance(each, nn.Linear | Attention), parts))
@@ -51,12 +53,13 @@ def _joined(layers: list[Any]) -> tuple[Tensor, Any]:
 
 
 def _convolve(weight: Tensor, bias: Any, h: Any, block: Block | None, keeps_own: bool) -> Tensor:
+    """A linear layer and its aggregation, in the order that aggregates fewer columns."""
     if block is None:
         return affine(h, weight, bias)
     if keeps_own:
         # One product gives each target's mean and its own row, side by side in memory.
         if block.matrix not in _with_own_rows:
-            _with_own_rows[block.matrix] = block.matrix.between_rows_of(block.targets)
+            _with_own_rows[block.matrix] = block.matrix.interleaved(block.targets)
         both = _with_own_rows[block.matrix] @ h
         return affine(both.view(len(block.targets), -1), weight, bias)
     if len(weight) < h.shape[1]:
@@ -65,6 +68,7 @@ def _convolve(weight: Tensor, bias: Any, h: Any, block: Block | None, keeps_own:
 
 
 def _attend(attention: Attention, after: list[Any], h: Any, block: Block) -> Tensor:
+    """Attention and the linear layers ``after`` it, with only their outputs aggregated."""
     if not after:
         return attention(h, block)
     weight, bias = _joined(after)

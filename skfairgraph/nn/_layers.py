@@ -39,6 +39,11 @@ class Dropout(nn.Module):
     On a CPU, drawing a new mask costs more than all the rest of an update. The input has the shape
     (nodes, width).
 
+    Parameters
+    ----------
+    rate : float
+        The probability that a value is set to zero in training.
+
     Examples
     --------
     >>> import torch
@@ -53,6 +58,7 @@ class Dropout(nn.Module):
         self._draw = torch.empty(0)
 
     def forward(self, input: Tensor) -> Tensor:
+        """The input times a new mask in training, and otherwise the input itself."""
         return input * self.mask_for(input) if self.training and self.rate else input
 
     def mask_for(self, input: Tensor) -> Tensor:

@@ -31,13 +31,13 @@ class Schedule:
     Parameters
     ----------
     max_epochs : int
-        The most epochs.
+        The largest number of epochs.
     patience : int, default=None
-        Stop after this many epochs without a better score.
+        Training stops after this many epochs without a better score. None runs every epoch.
     min_epochs : int, default=0
         These first epochs cannot be the best, unless they are all there is.
     averages : bool, default=False
-        Validate and keep a running average of the weights.
+        Whether a running average of the weights is validated and kept, in place of the latest.
 
     Examples
     --------
@@ -74,8 +74,8 @@ def train(
     validate : callable, default=None
         After each epoch, it returns figures that include ``"score"``, where higher is better.
         Without it, the last epoch is kept.
-    name : str
-        For the progress bar and for errors.
+    name : str, default="Training"
+        What the progress bar and the errors call this fit.
     verbose : bool, default=False
         Show a progress bar.
 

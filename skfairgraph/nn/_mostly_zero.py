@@ -12,8 +12,8 @@ from torch import Tensor
 from ._scaling import Scaling, scale
 from ._sparse import SparseMatrix
 
-# A stored entry costs about as much as ten dense ones, and a narrow product is cheap either way.
-MOST_FILLED, _LEAST_COLUMNS = 0.05, 128
+MOST_FILLED = 0.05  # the share of the cells; a stored entry costs about as much as ten dense ones
+_LEAST_COLUMNS = 128  # a narrower product is cheap either way
 
 
 def split_at_zero(
@@ -25,8 +25,10 @@ def split_at_zero(
     """
     if X.shape[1] < _LEAST_COLUMNS or (X != 0).sum() > MOST_FILLED * X.shape[0] * X.shape[1]:
         return None
-    (zero,), cells = scale(np.zeros((1, X.shape[1])), scaling), X.nonzero()
-    return sparse.csr_array((scaled()[cells] - zero[cells[1]], cells), shape=X.shape), zero
+    (zero,) = scale(np.zeros((1, X.shape[1])), scaling)
+    rows, columns = X.nonzero()
+    excess = scaled()[rows, columns] - zero[columns]
+    return sparse.csr_array((excess, (rows, columns)), shape=X.shape), zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class MostlyZero:
     mean: Tensor | None  # with ``factor``, the scaling of the aggregates
     factor: Tensor | None
     own: Tensor | None  # the rows that stand beside the aggregates, if any do
-    dense: Callable[[], Tensor]
+    dense: Callable[[], Tensor]  # makes the tensor that this stands in for
 
     def __matmul__(self, weights: Tensor) -> Tensor:
         weights, of_own = weights.tensor_split([len(self.zero)])
@@ -55,6 +57,7 @@ class MostlyZero:
         return product
 
     def column_sizes(self) -> Tensor:
+        """Each column's standard deviation, for the group lasso."""
         return self.dense().std(dim=0)
 
     def _features_times(self, weights: Tensor) -> Tensor:

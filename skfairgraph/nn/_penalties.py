@@ -70,9 +70,9 @@ def penalised_loss(
     Parameters
     ----------
     trainer : Trainer
-        Of a classifier.
+        The trainer of a classifier.
     batch : Batch
-        Of labelled nodes.
+        A batch of labelled nodes.
     penalty : ProbabilityGaps or DecisionGaps, default=None
         None leaves the cross-entropy alone.
     lam : float, default=1.0
@@ -92,9 +92,9 @@ def penalised_loss(
     probabilities, gaps = _probabilities(logits), 0.0
     gradient = cross_entropy_gradient(probabilities, *batch._labels_as_arrays)
     if penalty is not None:
-        last = np.s_[:, -len(judged.nodes) :]
-        gaps, push = penalty._measure(np.ascontiguousarray(probabilities[last]), judged)
-        gradient[last] += lam * push
+        last = np.s_[:, -len(judged.nodes) :]  # the penalty's nodes follow the labelled ones
+        gaps, of_gaps = penalty._measure(np.ascontiguousarray(probabilities[last]), judged)
+        gradient[last] += lam * of_gaps
 
     def terms() -> dict[str, Any]:
         loss = trainer.task.loss(logits.t()[: len(batch.nodes)], batch)
@@ -109,7 +109,7 @@ class ProbabilityGaps(GapPenalty):
     Parameters
     ----------
     trainer : Trainer
-        Of a classifier, on a graph with groups.
+        The trainer of a classifier, on a graph with groups.
 
     Examples
     --------
@@ -138,15 +138,17 @@ class ProbabilityGaps(GapPenalty):
 class DecisionGaps(GapPenalty):
     """The gaps in the decisions on the observed graph, from a new sample of nodes in each update.
 
-    Gaps in mean probability can close while those in decisions stay open, and they reward a drift
-    to one class. This pushes each group in proportion to how far its rate of decisions is from
-    the mean. ΔSP is taken over all nodes, and ΔEO over the training nodes. It swings about its
+    This is the default penalty of :class:`~skfairgraph.FairGNNClassifier`. It is this package's
+    own, and :class:`ProbabilityGaps` is the FairEST paper's. Gaps in mean probability can close
+    while those in decisions stay open, and they reward a drift to one class. This penalty pushes
+    each group in proportion to how far its rate of decisions is from the groups' mean. ΔSP is taken
+    over all nodes of known group, and ΔEO over the training nodes. Training swings about the
     solution, so use it with ``Schedule(averages=True)``.
 
     Parameters
     ----------
     trainer : Trainer
-        Of a classifier, on a graph with groups.
+        The trainer of a classifier, on a graph with groups.
 
     Examples
     --------
@@ -165,19 +167,21 @@ class DecisionGaps(GapPenalty):
         members = [np.flatnonzero(codes == group) for group in groups]
         by_class = [train.rows[train.labels == label] for label in classes]
         positives = [rows[codes[rows] == group] for rows in by_class for group in groups]
-        samples, numbers = stratified_samples(
+        samples, strata = stratified_samples(
             [(members, PARITY_ROWS), (positives, OPPORTUNITY_ROWS)], trainer.rng
         )
-        kinds, group_codes = np.divmod(numbers, len(groups))
+        # The strata of kind 0 are for parity. Those of each later kind are one class's positives.
+        kinds, group_codes = np.divmod(strata, len(groups))
         labels = np.array([-1, *classes])[kinds]
         self._strata = make_strata(group_codes, kinds == 0, labels, classes, len(groups))
         raw = trainer.network.reads_raw_batches
         self._batches = trainer.observed_reader.cycle(samples, trainer.rng, raw=raw)
 
         sizes = np.array([len(rows) for rows in members + positives]).reshape(-1, len(groups))
+        # As the rates are: (judged classes, selection and true positive rate, groups).
         sizes = np.stack(np.broadcast_arrays(sizes[:1], sizes[1:]), axis=1)
         self._rate_weights = np.ascontiguousarray(sizes / (sizes + _HALF_WEIGHT_NODES))
-        self._recent = np.zeros(sizes.shape)
+        self._recent = np.zeros(sizes.shape)  # a running average of the distances from the mean
         self._odds = np.exp(task.logit_shift).astype(np.float32)
         self._strength = _FULL_STRENGTH * len(train) / (len(train) + _HALF_STRENGTH_LABELS)
 
@@ -211,6 +215,7 @@ class MeanGaps:
         self._counts = reader.tensor(np.bincount(groups).astype(float))
 
     def __call__(self) -> Tensor:
+        """The penalty of one update."""
         output = self._network(next(self._batches))[:, 0]
         means = torch.zeros_like(self._counts).index_add(0, self._groups, output) / self._counts
         noise = output.detach().std() / self._counts.sqrt()
@@ -219,7 +224,7 @@ class MeanGaps:
 
 
 def _probabilities(logits: Tensor) -> np.ndarray:
-    """Both have a row for each class."""
+    """The softmax of logits that have a row for each class."""
     return logits.softmax(dim=0).numpy(force=True)
 
 

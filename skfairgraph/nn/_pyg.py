@@ -29,7 +29,7 @@ class PyGEncoder(nn.Module):
         self._takes_weights = "edge_weight" in _parameter_names(self.model)
         # A trial run finds the width of the output, and gives lazy layers their weights.
         self.width = self._try(self._trial_features(), _ring(1)).shape[1]
-        self._refuse_memory_of_graphs()
+        self._refuse_cached_graph()
 
     def forward(self, batch: Batch) -> Tensor:
         edges, targets = batch.blocks[-1]
@@ -50,34 +50,34 @@ class PyGEncoder(nn.Module):
     def input_weights(self) -> list[Tensor]:
         """The weight matrices that read the features, each with a column for each feature.
 
-        A NaN in one column stays in that column until a layer mixes them, which shows the layers.
+        A NaN is put into the first column. A layer whose input has NaN in that column and in no
+        other reads features that no layer has mixed yet.
         """
-        found = []
+        readers = []
 
-        def inspect(layer: Any, inputs: tuple[Tensor, ...]) -> None:
+        def note_reader(layer: Any, inputs: tuple[Tensor, ...]) -> None:
             has_nan = inputs[0].isnan().flatten(0, -2).any(dim=0)
             if len(has_nan) == self.n_features and has_nan[0] and not has_nan[1:].any():
-                found.append(layer)
+                readers.append(layer)
 
         x = self._trial_features()
         x[:, 0] = torch.nan
-        hooks = [layer.register_forward_pre_hook(inspect) for layer in linear_layers(self.model)]
+        hooks = [
+            layer.register_forward_pre_hook(note_reader) for layer in linear_layers(self.model)
+        ]
         self._try(x, _ring(1))
         for hook in hooks:
             hook.remove()
-        return [layer.weight for layer in dict.fromkeys(found)]
+        return [layer.weight for layer in dict.fromkeys(readers)]
 
-    def _refuse_memory_of_graphs(self) -> None:
+    def _refuse_cached_graph(self) -> None:
         """A model that keeps the first graph that it sees answers a renumbered one wrongly."""
-        x, A, order = (
-            self._trial_features(),
-            _ring(1),
-            torch.arange(_TRIAL_NODES) * 2 % _TRIAL_NODES,
-        )
+        x, A = self._trial_features(), _ring(1)
         first, again = self._try(x, A), self._try(x, A)
-        if _agree(first, again) and not _agree(
-            self._try(x[order], A[order][:, order]), first[order]
-        ):
+        if not _agree(first, again):  # a model that is random cannot be checked
+            return
+        order = torch.arange(_TRIAL_NODES) * 2 % _TRIAL_NODES
+        if not _agree(self._try(x[order], A[order][:, order]), first[order]):
             raise ValueError(
                 f"The encoder {type(self.model).__name__} gives other results when the nodes are "
                 "renumbered, so it seems to keep the first graph that it sees. It is run on "
@@ -151,7 +151,7 @@ def linear_layers(model: nn.Module) -> list[Any]:
 
 
 def _ring(step: int) -> Tensor:
-    """The adjacency in which each node hears the one ``step`` places on."""
+    """The incoming adjacency in which each node has an edge from the one ``step`` places on."""
     return torch.eye(_TRIAL_NODES).roll(step, dims=1)
 
 

@@ -52,7 +52,7 @@ def seeded(seed: int, device: torch.device | None = None, work: float = np.inf) 
     device : torch.device, default=None
         A GPU whose generator is to be seeded too.
     work : float, default=inf
-        The multiply-adds in one update. Small updates run on one thread.
+        The number of multiply-adds in one update. Small updates run on one thread.
 
     Examples
     --------
@@ -110,7 +110,7 @@ def restored(
     with seeded(seed, work=work):
         network: Any = build()
         tensors = named_tensors(network)
-        if {n: t.shape for n, t in tensors.items()} != {n: w.shape for n, w in weights.items()}:
+        if _shapes(tensors) != _shapes(weights):
             raise ValueError(
                 "The fitted weights do not match the network that the parameters describe. If "
                 "they were changed after fit, fit again."
@@ -121,3 +121,7 @@ def restored(
         network.to(dtype).eval()
         with torch.no_grad():
             yield network, dtype
+
+
+def _shapes(arrays: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(each.shape) for name, each in arrays.items()}

@@ -10,7 +10,10 @@ from .._graph.data import GraphData
 from .._graph.outliers import Fences, find_fences, medians_and_spreads, sample_rows, soften
 from .._graph.threads import run_in_threads
 
-Scaling = dict[str, np.ndarray]  # plain arrays, which a model file can hold
+# Plain arrays, which a model file can hold. A value loses the "offset", is softened beyond the
+# fences "low" and "high" into their "tail", loses the "mean", and is multiplied by the "factor".
+# The "deviation" is that of the result. Wide sparse X has only the fences and the factor.
+Scaling = dict[str, np.ndarray]
 
 # Beyond this many spreads from zero, as with time stamps, float32 would lose a column's detail.
 _FAR_FROM_ZERO = 1e3
@@ -19,7 +22,7 @@ _BEYOND_SEEN, _LONGEST_TAIL = 4, 1e3
 
 
 def scaling_of(data: GraphData) -> Scaling:
-    """That of a whole graph, which is worked out once."""
+    """The scaling of a whole graph's features, which is worked out once."""
     return data.cache.get("scaling", lambda: fit_scaling(data.X))
 
 

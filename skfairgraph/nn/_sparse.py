@@ -83,14 +83,18 @@ class SparseMatrix:
 
     @cached_property
     def transposed(self) -> "SparseMatrix":
-        """Without a gradient for the values."""
+        """The transpose, whose values get no gradient."""
         pattern, order = self.pattern.transposed
         return SparseMatrix(pattern, self.values.detach().index_select(0, order))
 
-    def between_rows_of(self, rows: Tensor) -> "SparseMatrix":
-        """The matrix with, after each row, one that picks the given row of the dense factor."""
+    def interleaved(self, rows: Tensor) -> "SparseMatrix":
+        """A matrix of twice the rows, whose product with h alternates ``self @ h`` and ``h[rows]``.
+
+        Each added row has a single entry of 1.
+        """
         indptr, columns = self.pattern.indptr, self.pattern.columns
         starts = indptr + torch.arange(len(indptr), dtype=indptr.dtype, device=indptr.device)
+        # The new positions of the added entries, and of the old ones.
         added, n_entries = starts[1:] - 1, len(columns) + len(rows)
         moved = torch.arange(len(columns), device=rows.device) + self.pattern.rows
         indptr = functional.pad(torch.stack([added, starts[1:]], dim=1).flatten(), (1, 0))

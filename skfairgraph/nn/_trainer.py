@@ -33,14 +33,14 @@ class Trainer:
     task : Task
         What is predicted, with its loss.
     network : Network
-        On its device, and with a head that suits the task.
+        The network to train. It is on its device, and has a head that suits the task.
     reader, observed_reader : Reader
-        Of the graph to learn from, and of the graph to validate on. They differ after a
-        training-only edit, such as FairEST's.
+        The readers of the graph to learn from, and of the graph to validate on. They differ after
+        a training-only edit, such as FairEST's.
     device : torch.device
         Where a method's own modules and tensors belong.
     rng : numpy.random.Generator
-        For a method's own draws. torch's generator is seeded too.
+        The generator for a method's own draws. torch's generator is seeded too.
     batch_size : int or None
         The most labelled nodes in an update.
     shared : dict
@@ -73,7 +73,7 @@ class Trainer:
         self.batch_size = batch_size
         self.reads_all_groups = False  # whether a loss has been taken over all nodes' groups
         self.shared: dict[str, Any] = {}
-        self._parent: Trainer | None = None
+        self._parent: Trainer | None = None  # for a trainer that for_network made
         task.start_head(network.head)
         self.reader = self.observed_reader = self._fit_reader(task.observed)
         if task.edited is not task.observed:
@@ -82,15 +82,15 @@ class Trainer:
         self._shallow = self._compile()
 
     def _compile(self) -> Shallow | None:
+        """The compiled passes through the network, or None where they are left to torch."""
         task, n_train = self.task, len(self.task.train)
         if not isinstance(task, Classification):  # only its loss has a compiled gradient
             return None
         if not (self.reader._inputs.are_dense and self.observed_reader._inputs.are_dense):
             return None
         n_validation = min(len(task.validation), _MAX_VALIDATION_NODES)
-        return compile_shallow(
-            self.network, max(min(n_train, self.batch_size or n_train), n_validation)
-        )
+        n_in_batch = min(n_train, self.batch_size or n_train)
+        return compile_shallow(self.network, max(n_in_batch, n_validation))
 
     def _forward(self, batch: Batch, other: Batch | None = None) -> tuple[Tensor, Callable]:
         """One pass over one or two batches, in compiled code where the network has that.
@@ -171,6 +171,7 @@ class Trainer:
     ) -> Iterator[Batch]:
         """Batches of all nodes of known group, labelled or not, without end.
 
+        Each has at most ``size`` nodes, and ``with_unknown`` adds those whose group is unknown.
         The model's gaps on this graph are then in-sample, and an audit says so.
         """
         groups = self.task.edited.groups

@@ -20,6 +20,8 @@ _NO_DROPOUT = -1  # as the start of a mask
 
 
 class HiddenLayer(Shallow):
+    """The passes through one hidden layer. A part that the layer lacks is skipped, or neutral."""
+
     def __init__(self, network: Network) -> None:
         super().__init__(network)
         (first, *others), head = network.encoder.layers[0], network.head
