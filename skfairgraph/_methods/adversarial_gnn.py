@@ -112,10 +112,8 @@ class AdversarialGNNClassifier(NetworkClassifier):
             batch = next(labelled)
             loss = task.loss(network(batch), batch)
             batch = next(everyone)
-            h, memberships = (
-                network.embed(batch),
-                trainer.reader.tensor(all_memberships[batch.nodes]),
-            )
+            h = network.embed(batch)
+            memberships = trainer.reader.tensor(all_memberships[batch.nodes])
             covariance = largest_covariance(softmax(network.head(h)), memberships)
             adversary_loss = adversary.loss(h, memberships)
             optimiser.step(loss + self.alpha * covariance - self.beta * adversary_loss)
@@ -127,6 +125,7 @@ class AdversarialGNNClassifier(NetworkClassifier):
     def _memberships(self, trainer: Trainer) -> np.ndarray:
         """Each node's group, with a second GNN's probabilities where it is unknown."""
         task = trainer.task
+        # The graph to learn from, as one that the second GNN also validates and predicts on.
         graph, groups = task.graph.observed.derive(lambda _: task.edited), task.edited.groups
         assert groups is not None
         memberships, known = one_hot(groups.codes, task.n_groups), groups.known
@@ -135,6 +134,7 @@ class AdversarialGNNClassifier(NetworkClassifier):
             estimator = FairGNNClassifier(
                 self.encoder, lam=0, n_layers=self.n_layers, device=self.device, random_state=seed
             )
+            # Not fit, whose warning of a constant prediction would seem to be about the classes.
             estimator._fit(graph[known], groups.codes[known], None, None)
             unknown = np.ix_(~known, estimator.classes_)
             memberships[unknown] = estimator.predict_proba(graph[~known])

@@ -197,15 +197,14 @@ class FairGNNClassifier(NetworkClassifier):
         network, task = trainer.network, trainer.task
         optimiser, batches = trainer.optimiser(network), trainer.labelled_batches()
         if self.sparsity and isinstance(self.encoder, str):
-            (weight,), strength = (
-                network.encoder.input_weights(),
-                self.sparsity / len(task.train) ** 0.5,
-            )
+            (weight,) = network.encoder.input_weights()
+            strength = self.sparsity / len(task.train) ** 0.5
             optimiser.add_group_lasso(weight, next(batches).x, strength)
         penalty = None
         if self._is_penalised(task):
             penalty = (DecisionGaps if self.penalty == "graph" else ProbabilityGaps)(trainer)
-        # The full penalty can hold an untrained model at a constant, so λ rises from zero.
+        # The full penalty can hold an untrained model at a constant, so λ rises from zero, over
+        # the first two thirds of the settling time.
         rising_epochs = 1 + self._settling_epochs(task) * 2 // 3
 
         def epoch(number: int) -> dict[str, Any]:

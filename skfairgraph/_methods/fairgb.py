@@ -48,9 +48,9 @@ class FairGBClassifier(NetworkClassifier):
 
     A cell is the training nodes of one class and one group. In each epoch of FairGB (Li et
     al., 2024), every training node is blended with a partner of the same group and another
-    class, or of the same class and another group. The blend hears some of their neighbours,
-    and is trained on both labels. Nodes without a partner, or of unknown group, keep their own
-    features.
+    class, or of the same class and another group. The blend is linked to some of their
+    neighbours, and is trained on both labels. Nodes without a partner, or of unknown group, keep
+    their own features.
 
     Parameters
     ----------
@@ -191,7 +191,8 @@ class FairGBClassifier(NetworkClassifier):
         self, trainer: Trainer, own: np.ndarray, partner: np.ndarray, share: np.ndarray
     ) -> Batch:
         """New nodes, each with ``share`` of one node of the graph and the rest of its partner."""
-        reader, graph, rng = trainer.reader, trainer.reader.data.incoming, trainer.rng
+        reader, rng = trainer.reader, trainer.rng
+        graph = reader.data.incoming
         incoming = graph[own]
         if self.blend:
             if self.blend_neighbours:
@@ -244,8 +245,9 @@ def thinned(rows: Any, chances: np.ndarray, rng: np.random.Generator) -> Any:
 
 def some_neighbours(rows: Any, graph: Any, rng: np.random.Generator) -> Any:
     """These rows of the graph, each cut at random to the degree of a random node."""
-    counts, models = np.diff(rows.indptr), rng.integers(graph.shape[0], size=rows.shape[0])
-    limits = np.minimum(counts, graph.indptr[models + 1] - graph.indptr[models])
+    counts, others = np.diff(rows.indptr), rng.integers(graph.shape[0], size=rows.shape[0])
+    limits = np.minimum(counts, graph.indptr[others + 1] - graph.indptr[others])
+    # Sorting by the row's number plus a random fraction shuffles the entries within each row.
     shuffled = np.argsort(np.arange(len(counts)).repeat(counts) + rng.random(rows.nnz))
     ranks = np.arange(rows.nnz) - rows.indptr[:-1].repeat(counts)
     kept = shuffled[ranks < limits.repeat(counts)]

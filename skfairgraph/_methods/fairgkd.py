@@ -35,9 +35,8 @@ class StructureEncoder(nn.Module):
         self.width, self.linear = width, nn.Linear(1, width)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.linear(
-            batch.blocks[0].matrix @ self.linear.bias.new_ones(len(batch.sources), 1)
-        )
+        ones = self.linear.bias.new_ones(len(batch.sources), 1)
+        return self.linear(batch.blocks[0].matrix @ ones)
 
 
 class FairGKDClassifier(NetworkClassifier):
@@ -169,34 +168,33 @@ class FairGKDClassifier(NetworkClassifier):
         ]
         plain = self._embeddings(trainer, self.make_network())
         networks = [Network(each, nn.Linear(width, n_classes)) for each in experts]
-        partial = torch.cat([self._embeddings(trainer, each) for each in networks], dim=1)
+        of_experts = torch.cat([self._embeddings(trainer, each) for each in networks], dim=1)
         layers = nn.Linear(2 * width, width), nn.Linear(width, width), nn.Linear(width, width)
         projector = nn.Sequential(*layers).to(trainer.device)
         optimiser, batches = trainer.optimiser(projector), trainer.labelled_batches()
 
         def epoch(number: int) -> dict[str, Any]:
             _, nodes = _sample(trainer, next(batches))
-            loss = contrastive_loss(projector(partial[nodes]), plain[nodes], self.temperature)
+            loss = contrastive_loss(projector(of_experts[nodes]), plain[nodes], self.temperature)
             optimiser.step(loss)
             return {"contrastive": loss}
 
         train(projector, epoch, Schedule(self.stage_epochs), name="FairGKD's projector")
         with torch.no_grad():
-            return projector(partial)
+            return projector(of_experts)
 
     def _embeddings(self, trainer: Trainer, network: Network) -> Tensor:
         """Every node's embedding, once the network is trained on the labels alone."""
-        stage = trainer.for_network(network)
+        stage, schedule = trainer.for_network(network), Schedule(self.stage_epochs)
         # The last epoch is kept. The best one would pass validation labels on to the student.
-        train(
-            network, super().make_epoch(stage), Schedule(self.stage_epochs), name="FairGKD's expert"
-        )
+        train(network, super().make_epoch(stage), schedule, name="FairGKD's expert")
         return stage.embed_all()
 
     def make_validation(self, trainer: Trainer) -> Validate:
         network, task, batch = trainer.network, trainer.task, trainer.validation_batch()
         score = task.make_scorer(trainer.validation_nodes, gap_weight=0)
-        shift, (rows, nodes) = trainer.reader.tensor(self.logit_shift_), _sample(trainer, batch)
+        shift = trainer.reader.tensor(self.logit_shift_)
+        rows, nodes = _sample(trainer, batch)
 
         def validate() -> dict[str, float]:
             h = network.embed(batch)

@@ -40,10 +40,8 @@ class Partition(nn.Module):
 
     def forward(self, batch: RawBatch) -> Tensor:
         """Each node's membership of each environment."""
-        h, labels = (
-            self.encoder(self.reweighted(batch)),
-            functional.one_hot(batch.y, self.n_classes),
-        )
+        h = self.encoder(self.reweighted(batch))
+        labels = functional.one_hot(batch.y, self.n_classes)
         return softmax(self.head(torch.cat([h, labels], dim=1)))
 
 
@@ -165,6 +163,7 @@ class FairINVClassifier(NetworkClassifier):
             losses = torch.cat(
                 [shares @ task.losses(network(each), batch.y) for each, shares in views[batch]]
             )
+            # The sample variance of a single environment's loss would be NaN.
             mean, variance = losses.mean(), losses.var(correction=int(len(losses) > 1))
             optimiser.step(variance + self.alpha * mean)
             return {"loss": mean, "variance": variance}
@@ -172,14 +171,14 @@ class FairINVClassifier(NetworkClassifier):
         return epoch
 
     def _learn_partition(self, trainer: Trainer) -> Partition:
+        """Train a new plain GNN, and then the partition under which it is least stable."""
         reference, schedule = trainer.for_network(self.make_network()), Schedule(self.stage_epochs)
         train(
             reference.network, super().make_epoch(reference), schedule, name="FairINV's reference"
         )
         embeddings = reference.embed_all()
-        partition = Partition(self.make_encoder(), embeddings, len(self.classes_)).to(
-            trainer.device
-        )
+        partition = Partition(self.make_encoder(), embeddings, len(self.classes_))
+        partition.to(trainer.device)
         optimiser = Adam(partition.parameters(), self.partition_learning_rate, self.weight_decay)
         batches = trainer.labelled_batches(raw=True)
 
@@ -187,9 +186,9 @@ class FairINVClassifier(NetworkClassifier):
             batch = next(batches)
             with torch.no_grad():
                 logits = reference.network.head(embeddings[trainer.reader.tensor(batch.nodes)])
-            found = instability(logits, batch, partition(batch))
-            optimiser.step(-found)
-            return {"instability": found}
+            objective = instability(logits, batch, partition(batch))
+            optimiser.step(-objective)
+            return {"instability": objective}
 
         train(partition, epoch, schedule, name="FairINV's partition")
         return partition

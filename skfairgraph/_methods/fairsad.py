@@ -49,6 +49,7 @@ class ChannelEncoder(nn.Module):
             for mix, shares, part in zip(self.mix, self.edge_shares(batch), parts, strict=True)
         ]
         h = functional.normalize(torch.stack(channels, dim=1) + self.bias, dim=2).flatten(1)
+        # The mask is drawn at random in training, and has no noise in prediction.
         softmax: Any = functional.gumbel_softmax if self.training else functional.softmax
         return self.dropout(h) * softmax(self.mask_logits, dim=1)[:, 0]
 
@@ -185,7 +186,10 @@ def identification_loss(logits: Tensor) -> Tensor:
 
 
 def distance_correlation(channels: Tensor) -> Tensor:
-    """Its sum over pairs of channels, column by column. The shape is (nodes, channels, columns)."""
+    """The distance correlation of each column, summed over the columns and the pairs of channels.
+
+    ``channels`` has the shape (nodes, channels, columns).
+    """
     values = channels.permute(2, 1, 0).contiguous()
     distances = (values.unsqueeze(2) - values.unsqueeze(3)).abs()
     means = distances.mean(dim=3, keepdim=True)

@@ -1,5 +1,6 @@
 """FairSIN: neutralise a node's group by adding what its neighbours of other groups look like."""
 
+import math
 import warnings
 from dataclasses import replace
 from itertools import cycle
@@ -37,6 +38,7 @@ class NeutralisingNetwork(Network):
         self.estimator = nn.Sequential(*hidden, last)
 
     def neutralised(self, batch: Batch) -> Batch:
+        """The batch with X + δ·M(X) aggregated. One that is not raw stays as it is."""
         if not isinstance(batch, RawBatch):
             return batch
         return batch.with_features(batch.x + self.delta * self.estimator(batch.x)).aggregated()
@@ -180,10 +182,12 @@ class FairSINClassifier(NetworkClassifier):
                 "them. Use one that reads edge_weight, such as GCNConv, or another variant."
             )
         for_encoder, for_head = trainer.optimiser(network.encoder), trainer.optimiser(network.head)
-        labelled, estimate, others = trainer.labelled_batches(raw=raw), None, []
+        labelled = trainer.labelled_batches(raw=raw)
+        estimate, others = None, []  # M's share of an epoch, and its optimiser, if there is an M
         if raw:
-            others = [Adam(network.estimator.parameters(), self.learning_rate, _ESTIMATOR_DECAY)]
-            estimate = self._estimator_epoch(trainer, *others)
+            parameters = network.estimator.parameters()
+            for_estimator = Adam(parameters, self.learning_rate, _ESTIMATOR_DECAY)
+            estimate, others = self._estimator_epoch(trainer, for_estimator), [for_estimator]
         n_rounds = self.discriminator_steps if self.variant == "full" and task.has_groups else 0
         if n_rounds:
             discriminator = trainer.adversary()
@@ -222,7 +226,8 @@ class FairSINClassifier(NetworkClassifier):
             )
             return None
         order = trainer.rng.permutation(len(rows))
-        held, kept = order[: max(len(rows) // 10, 1)], order[len(rows) // 10 :]
+        n_held = len(rows) // 10  # with under ten nodes, one both trains and is held out
+        held, kept = order[: max(n_held, 1)], order[n_held:]
 
         def pair(some: np.ndarray) -> tuple[Tensor, Tensor]:
             return reader.tensor(x[rows[some]]), reader.tensor(means[some])
@@ -246,7 +251,7 @@ class FairSINClassifier(NetworkClassifier):
         train(
             estimator,
             epoch,
-            Schedule(max_epochs=-(-_PRETRAINING_STEPS // self.estimator_steps)),
+            Schedule(max_epochs=math.ceil(_PRETRAINING_STEPS / self.estimator_steps)),
             validate=lambda: {"score": -error(*held_out).item()},
             name="FairSIN's estimator",
         )
@@ -254,6 +259,7 @@ class FairSINClassifier(NetworkClassifier):
 
 
 def _balancing_delta(data: GraphData) -> float:
+    """The δ that gives the edges between groups the share of the weight that chance would."""
     assert data.groups is not None
     within, known = (
         each.sum() for each in count_neighbours(data.links.incoming, data.groups.codes)

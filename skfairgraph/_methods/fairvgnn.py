@@ -166,7 +166,8 @@ class FairVGNNClassifier(NetworkClassifier):
                 "FairVGNN clamps the weights that read each column, and no linear layer of this "
                 "encoder reads the columns as they are."
             )
-        if has_groups := task.has_groups:
+        has_groups = task.has_groups
+        if has_groups:
             discriminator, everyone = trainer.adversary(), trainer.group_batches(_NODES_AN_UPDATE)
 
         def discriminator_step(masks: Tensor) -> Tensor:
@@ -192,12 +193,13 @@ class FairVGNNClassifier(NetworkClassifier):
             return loss
 
         def epoch(number: int) -> dict[str, Any]:
-            masks, losses = network.draw_masks().detach() if has_groups else network.masks, {}
-            for _ in range(self.discriminator_steps * has_groups):
+            masks = network.draw_masks().detach() if has_groups else network.masks
+            losses = {}
+            for _ in range(self.discriminator_steps if has_groups else 0):
                 losses["discriminator"] = discriminator_step(masks)
             for _ in range(self.classifier_steps):
                 losses["loss"] = classifier_step(masks)
-            for _ in range(self.generator_steps * has_groups):
+            for _ in range(self.generator_steps if has_groups else 0):
                 losses["generator"] = generator_step()
             with torch.no_grad():
                 self._clamp(network, input_weights, masks)
@@ -208,6 +210,7 @@ class FairVGNNClassifier(NetworkClassifier):
         return epoch
 
     def _clamp(self, network: MaskedNetwork, input_weights: list[Tensor], masks: Tensor) -> None:
+        """Bound the weights that read each column by ε times its mean mask."""
         limits = self.epsilon * network.widen(masks.mean(dim=0))
         for weights in input_weights:
             if weights.requires_grad:  # a user's frozen layer stays as it is

@@ -140,13 +140,13 @@ class NIFTYClassifier(NetworkClassifier):
         def epoch(number: int) -> dict[str, Any]:
             views = sampler.draw(next(batches))
             with parametrize.cached():  # one power iteration for all views
-                apart = disagreement(network, views)
-            for_agreement.step(self.lam * apart)
+                distance = disagreement(network, views)
+            for_agreement.step(self.lam * distance)
             with parametrize.cached():
                 loss = _mean_loss(trainer, views)
             # Adam ignores the scale of a loss, so λ acts only through the gradients carried over.
             for_labels.step((1 - self.lam) * loss, carry_over=for_agreement)
-            return {"loss": loss, "disagreement": apart}
+            return {"loss": loss, "disagreement": distance}
 
         return epoch
 
@@ -173,10 +173,10 @@ class ViewSampler:
 
     def __init__(self, reader: Reader, edge_drop: float, noise: float, shift_proxies: bool) -> None:
         self.reader, self.edge_drop = reader, edge_drop
-        copies = rank_columns(reader.data)[1]
+        _, copies = rank_columns(reader.data)  # the columns that are s itself
         chances = np.full(reader.data.X.shape[1], float(noise))
         chances[copies] = 0
-        self.shift_chances = reader.tensor(chances)
+        self.shift_chances = reader.tensor(chances)  # that a view shifts each column at random
         self.moves = _counterfactual_moves(reader, copies, shift_proxies)
         self._counterfactuals: WeakKeyDictionary[RawBatch, list[RawBatch]] = WeakKeyDictionary()
 
@@ -231,6 +231,7 @@ def disagreement(network: Any, views: list[Batch]) -> Tensor:
 
 
 def _mean_loss(trainer: Trainer, views: list[Batch], shift: Tensor | None = None) -> Tensor:
+    """The task's loss as a mean over the views, with any ``shift`` added to the logits."""
     logits = (trainer.network(view) for view in views)
     losses = [
         trainer.task.loss(each if shift is None else each + shift, view)

@@ -18,13 +18,16 @@ from ..._graph.data import GraphData
 from ..._graph.outliers import Fences, soften
 from ...nn._sparse import SparseMatrix
 
-CRITIC_CLIP, _CRITIC_STEPS, _DROPOUT = 0.02, 8, 0.2  # as published
+_CRITIC_CLIP, _CRITIC_STEPS, _DROPOUT, _MOMENTUM = 0.02, 8, 0.2, 0.9  # as published
 _COLUMN_L1, _EDGE_L1 = 5e-6, 5e-4  # the published weights of the two L1 terms
-_REFRESH_EPOCHS = 50  # between two draws of the candidate pairs
-_TRIES = 4  # random partners for each candidate
-# The published weights of G suit one size of graph: on larger ones its pull falls below the L1
-# terms, and every edge is removed. So G is scaled to give this largest first pull on an edge.
-_FIRST_PULL = 0.2
+# Two empirical choices: the epochs between two draws of the candidate pairs, and the number of
+# random partners that are tried for each candidate.
+_REFRESH_EPOCHS, _TRIES = 50, 4
+_SQUARE_SHARE = 0.01  # of the newest gradient in RMSprop's running average, as in torch
+_TINY = 1e-30  # keeps a divisor from zero
+# The published weights of G suit one size of graph: on larger ones its gradient falls below the
+# L1 terms, and every edge is removed. So G is scaled to start with this largest gradient on a pair.
+_FIRST_GRADIENT = 0.2
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class _RMSprop:
         self.weights, self.square = weights, weights.new_zeros(())
 
     def step(self, gradient: Tensor, rate: float) -> None:
-        self.square.lerp_(gradient.square().max(), 0.01)
-        self.weights.addcdiv_(gradient, self.square.sqrt() + 1e-30, value=-rate)
+        self.square.lerp_(gradient.square().max(), _SQUARE_SHARE)
+        self.weights.addcdiv_(gradient, self.square.sqrt() + _TINY, value=-rate)
 
 
 class Solver:
@@ -65,6 +68,7 @@ class Solver:
         X = soften(dense(data.X), fences)
         self.x = self._tensor(unit_columns(X - X.mean(axis=0, dtype=float)))
         sizes = np.maximum(data.groups.sizes, 1)
+        # The last value, at the code -1, is for the nodes of unknown group.
         self.r = self._tensor(np.array([-1 / sizes[0], 1 / sizes[1], 0])[data.groups.codes])
         # Without this, the second hop outweighs the rest by the square of the degree.
         degrees = np.diff(self.edges.indptr) + 1.0
@@ -74,10 +78,10 @@ class Solver:
         self.theta = self.x.new_ones(self.x.shape[1])
         self._store(self.edges * 0, self.edges * 0)
         gaps = self._column_gaps(self._backward_hops(self.r))
-        self.critic = CRITIC_CLIP * gaps / (gaps.abs().max() + 1e-30)
-        self._column_scale = 1 / float((self.critic * gaps).sum(dim=0).norm() + 1e-30)
+        self.critic = _CRITIC_CLIP * gaps / (gaps.abs().max() + _TINY)
+        self._column_scale = 1 / float((self.critic * gaps).sum(dim=0).norm() + _TINY)
         self._theta_steps, self._critic_steps = _RMSprop(self.theta), _RMSprop(self.critic)
-        self._edge_scale = 0.0
+        self._edge_scale = 0.0  # set in the first epoch
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
@@ -107,6 +111,7 @@ class Solver:
         return torch.cat(hops, dim=1)
 
     def _column_gaps(self, hops: Tensor) -> Tensor:
+        """The gap between the groups' means, for each hop and each column of X̄."""
         return hops.T @ self.x * self.hop_weights
 
     def edge_gradient(self, hops: Tensor) -> tuple[Tensor, Tensor]:
@@ -135,42 +140,54 @@ class Solver:
         return sparse.csr_array(((ends[0] != ends[1]).astype(np.float32), ends), self.edges.shape)
 
     def epoch(self, number: int) -> dict[str, Any]:
+        """One step each for θ and for B, and then the critic's steps."""
         settings = self.settings
-        rate = settings.learning_rate / (3 if number >= 0.8 * settings.max_epochs else 1)
+        is_late = number >= 0.8 * settings.max_epochs  # as published: the last 100 of 500 epochs
+        rate = settings.learning_rate / (3 if is_late else 1)
         if number % _REFRESH_EPOCHS == 0:
-            left, right = self.edge_gradient(self._backward_hops(self.r))
-            self._store(
-                SparseMatrix(self.pattern, self.change).to_scipy(), self._candidates(left, right)
-            )
-            if not number and len(self.change):
-                self._edge_scale = _FIRST_PULL / float(
-                    self.pattern.dots(left, right).abs().max() + 1e-30
-                )
+            self._draw_candidates(is_first=not number)
         kept = self._tensor(self.rng.random(len(self.r)) >= _DROPOUT) / (1 - _DROPOUT)
         hops = self._backward_hops(self.r * kept)
         gaps = self._column_gaps(hops)
+        self._step_columns(gaps, rate)
+        self._step_edges(hops, rate)
+        self._step_critic(gaps, rate)
+        return {"gap": (self.critic * gaps * self.theta).sum()}
 
+    def _draw_candidates(self, is_first: bool) -> None:
+        left, right = self.edge_gradient(self._backward_hops(self.r))
+        change = SparseMatrix(self.pattern, self.change).to_scipy()
+        self._store(change, self._candidates(left, right))
+        if is_first and len(self.change):
+            largest = float(self.pattern.dots(left, right).abs().max() + _TINY)
+            self._edge_scale = _FIRST_GRADIENT / largest
+
+    def _step_columns(self, gaps: Tensor, rate: float) -> None:
+        settings = self.settings
         away = self.theta - 1  # the columns have unit length, so ‖Z − X̄‖ = ‖θ − 1‖
-        pull = settings.kappa * self._column_scale * (self.critic * gaps).sum(dim=0)
-        self._theta_steps.step(settings.mu * away / (away.norm() + 1e-12) + pull, rate)
+        of_gap = settings.kappa * self._column_scale * (self.critic * gaps).sum(dim=0)
+        self._theta_steps.step(settings.mu * away / (away.norm() + 1e-12) + of_gap, rate)
         self.theta.sub_(_COLUMN_L1 * settings.learning_rate).clamp_(0, 1)
 
-        gradients = self.pattern.dots(*self.edge_gradient(hops))
-        self.velocity.mul_(0.9).add_(self.change, alpha=2).add_(gradients, alpha=self._edge_scale)
-        self.change.sub_(self.velocity, alpha=rate).sub_(_EDGE_L1 * settings.learning_rate)
+    def _step_edges(self, hops: Tensor, rate: float) -> None:
+        """SGD with momentum on ‖B − Ā‖² + the scaled G, and then the L1 term."""
+        of_gap = self.pattern.dots(*self.edge_gradient(hops))
+        self.velocity.mul_(_MOMENTUM).add_(self.change, alpha=2)
+        self.velocity.add_(of_gap, alpha=self._edge_scale)
+        self.change.sub_(self.velocity, alpha=rate).sub_(_EDGE_L1 * self.settings.learning_rate)
         torch.add(self.is_edge, self.change.clamp_(*self._bounds), out=self.weights)
 
+    def _step_critic(self, gaps: Tensor, rate: float) -> None:
         for _ in range(_CRITIC_STEPS):
             self._critic_steps.step(-gaps * self.theta, rate)
             # Scaled and not clipped, or a column with the least gap would be pushed as hard as any.
-            self.critic /= (self.critic.abs().max() / CRITIC_CLIP).clamp(min=1)
-        return {"gap": (self.critic * gaps * self.theta).sum()}
+            self.critic /= (self.critic.abs().max() / _CRITIC_CLIP).clamp(min=1)
 
     def edits(self) -> Any:
         """+1 for each pair to link and −1 for each edge to remove, as an incoming adjacency."""
         change, threshold = self.change, self.settings.threshold
         if not len(change):
-            return self.edges
+            return self.edges  # which is empty too
         # The L1 term lowers every edge a little, so an edge must fall further to be removed.
         floor = 2 * _EDGE_L1
         added = change > threshold * change.max().clamp(min=0)

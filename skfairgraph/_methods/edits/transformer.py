@@ -19,7 +19,7 @@ from ...nn._runtime import DEVICE, choose_device
 from .solver import Settings, Solver
 
 _MAX_DENSE_NODES = 5000  # 25 million pairs
-_RELATED = 0.25  # a correlation with s that is a sixteenth of the variance
+_RELATED = 0.25  # a correlation with s; at it, s explains a sixteenth of a column's variance
 
 
 class _Solution(NamedTuple):

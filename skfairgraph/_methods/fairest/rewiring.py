@@ -21,6 +21,7 @@ def rewire_edges(
     edges = sparse.coo_array(links.A if links.directed else sparse.triu(links.A))
     sources, targets = edges.row.astype(np.int64), edges.col.astype(np.int64)
     if not links.directed:
+        # Either end of an undirected edge may be the one that is swapped.
         turn = rng.random(edges.nnz) < 0.5
         sources, targets = np.where(turn, targets, sources), np.where(turn, sources, targets)
     codes, n_nodes = groups.codes, edges.shape[0]
@@ -30,6 +31,7 @@ def rewire_edges(
         return (codes[some_sources] == codes[some_targets]).astype(int)
 
     def cells(some_sources: np.ndarray, some_targets: np.ndarray) -> np.ndarray:
+        """A number for each pair of nodes, which is the same for two copies of an edge."""
         ends = np.array([some_sources, some_targets])
         return np.array([n_nodes, 1]) @ (ends if links.directed else np.sort(ends, axis=0))
 
@@ -40,19 +42,20 @@ def rewire_edges(
     to_remove = fraction * (within(sources[known], targets[known]).sum() - by_chance)
     direction = np.sign(to_remove)
     for _ in range(_MAX_ROUNDS):
-        if direction * to_remove < 2:
+        if direction * to_remove < 2:  # a swap changes two edges
             break
         pairs = rng.permutation(known)[: len(known) // 2 * 2].reshape(2, -1)
-        froms, old, new = sources[pairs], targets[pairs], targets[pairs[::-1]]
-        removed = (within(froms, old) - within(froms, new)).sum(axis=0)
-        proposed = np.stack([cells(*ends) for ends in zip(froms, new, strict=True)])
+        starts, old, new = sources[pairs], targets[pairs], targets[pairs[::-1]]
+        removed = (within(starts, old) - within(starts, new)).sum(axis=0)
+        proposed = np.stack([cells(*ends) for ends in zip(starts, new, strict=True)])
         _, inverse, counts = np.unique(
             np.concatenate([proposed.ravel(), cells(sources, targets)]),
             return_inverse=True,
             return_counts=True,
         )
         is_new = counts[inverse[: proposed.size]].reshape(proposed.shape) == 1
-        helps = (is_new & (froms != new)).all(axis=0) & (direction * removed > 0)
+        helps = (is_new & (starts != new)).all(axis=0) & (direction * removed > 0)
+        # Only as many swaps are made as reach the goal.
         helps &= np.cumsum(direction * removed * helps) <= direction * to_remove
         targets[pairs[:, helps]] = new[:, helps]
         to_remove -= removed[helps].sum()

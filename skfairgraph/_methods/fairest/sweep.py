@@ -53,7 +53,7 @@ def sweep(
             excess = counts[over] - counts[under] - n_known * (shares[over] - shares[under])
             if excess <= 1 + 1e-9 or slack[0, over] < 1 or slack[1, under] < 1:
                 break
-            if pooled != over:
+            if pooled != over:  # collect the neighbours in that group, to draw from
                 pooled, n_pooled = over, 0
                 for other in own:
                     pool[n_pooled] = other

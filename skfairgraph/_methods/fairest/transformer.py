@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from ..._base.transformer import GraphTransformer
 from ..._graph import Graph
 from ..._graph.categories import Categories
 from ..._graph.data import GraphData, Links
 from ..._graph.group_columns import follow_groups, rank_columns
 from ..._utils.params import BOOLEAN, SEED, Rules, integer, real
 from ..._utils.seeds import draw_seed
+from ...base import GraphTransformer
 from ...metrics._homophily import count_neighbours
 from .rewiring import rewire_edges
 from .sweep import sweep
@@ -120,7 +120,8 @@ class FairESTTransformer(GraphTransformer):
         ranked, copies = rank_columns(data)
         self.reflected_columns_, self.copied_columns_ = ranked[:-1][: self.k].copy(), copies.copy()
         self.homophily_ = self._balancing().of(data).homophily.copy()
-        n_rewirings = self.rewire > 0 and data.groups is not None
+        # The value at the start makes up for the sweep that was undone. A rewiring is no sweep.
+        n_rewirings = int(self.rewire > 0 and data.groups is not None)
         self.n_iter_ = min(len(self.homophily_) - n_rewirings, self.max_iter)
         return self
 
@@ -131,11 +132,8 @@ class FairESTTransformer(GraphTransformer):
         if graph.observed.data.groups is None:
             return graph
         # Bound now, because the edit may be read after this estimator is fitted again.
-        balancing, reflected, copied = (
-            self._balancing(),
-            self.reflected_columns_,
-            self.copied_columns_,
-        )
+        balancing = self._balancing()
+        reflected, copied = self.reflected_columns_, self.copied_columns_
 
         def edit(data: GraphData) -> GraphData:
             assert data.groups is not None
@@ -155,6 +153,8 @@ class FairESTTransformer(GraphTransformer):
 
 @dataclass(frozen=True, eq=False)
 class _Balanced:
+    """The groups after the sweeps, and the edges if they were rewired."""
+
     codes: np.ndarray
     rewired: Links | None  # not the given edges, which would count toward the size of a cache
     homophily: np.ndarray
@@ -186,7 +186,7 @@ class _Balancing:
         shares = weights / max(weights.sum(), 1)
         drift = _GROUP_SHARE_TOLERANCE if self.preserve_group_sizes else 1
         slack = np.full((2, len(sizes)), int(drift * sizes.sum()))
-        target, incoming = shares @ shares, links.incoming
+        target, incoming = shares @ shares, links.incoming  # the target is h_s by chance
         for _ in range(self.max_iter):
             trial, order = codes.copy(), rng.permutation(len(codes))
             sweep(incoming.indptr, incoming.indices, trial, order, shares, slack, rng)

@@ -17,7 +17,9 @@ from .network import GraphairNetwork
 from .rounding import choose_shifts
 from .training import Settings, make_epoch
 
-_CODE_LENGTH = 2.0  # of a typical row, at which a default logistic regression copes with few labels
+# The length of a typical row, at which a default logistic regression copes with few labels.
+_CODE_LENGTH = 2.0
+_LEAST_DEVIATION = 1e-5  # a column that varies less counts as constant, and becomes zero
 
 
 def fit_graphair(
@@ -41,14 +43,14 @@ def fit_graphair(
             embedding = network.embed(reader.batch(np.arange(data.n_nodes)))
         if network.guard is not None:
             embedding, losses = _fit_guard(network, reader, embedding, settings, progress)
-            for term, values in losses.items():
+            for term, values in losses.items():  # the guard has no warm-up
                 history[term] = np.pad(values, (settings.warmup_epochs, 0))
         weights = export_weights(network)
     # The losses leave the scale free, so the embedding is scaled for what follows.
     mean, deviation = column_moments(embedding.numpy(force=True))
     if network.guard is not None:  # one unit for all columns, so that the weak ones stay weak
         deviation[:] = np.linalg.norm(deviation) / _CODE_LENGTH
-    factor = np.where(deviation > 1e-5, 1 / np.maximum(deviation, 1e-5), 0)
+    factor = np.where(deviation > _LEAST_DEVIATION, 1 / np.maximum(deviation, _LEAST_DEVIATION), 0)
     scaling = {**reader.scaling, "output_mean": mean, "output_factor": factor}
     return weights, scaling, history
 
@@ -67,21 +69,21 @@ def _fit_guard(
     """
     guard, data, nodes = network.guard, reader.data, np.arange(len(context))
     assert guard is not None
-    x, codes = reader.tensor(reader.features), data.groups_of(nodes)
+    x, group_codes = reader.tensor(reader.features), data.groups_of(nodes)
     guard.fit_axes(reader.features)
     inputs = guard.fit_inputs(x, context)
     hides = settings.alpha > 0 and data.has_groups
     if hides:
-        guard.offsets.fit(inputs[:, : guard.n_own], codes)
+        guard.offsets.fit(inputs[:, : guard.n_own], group_codes)
     with torch.no_grad():
         unlinked = replace(reader, data=data.with_edges(sparse.csr_array(data.links.A.shape)))
-        alone = guard.inputs(x, network.embed(unlinked.batch(nodes)))
-    epoch = make_guard_epoch(guard, torch.stack([inputs, alone]), codes, settings)
+        without_links = guard.inputs(x, network.embed(unlinked.batch(nodes)))
+    epoch = make_guard_epoch(guard, torch.stack([inputs, without_links]), group_codes, settings)
     losses, _ = train(guard, epoch, Schedule(settings.max_epochs), **progress)
     with torch.no_grad():
         code = guard.encode(inputs)
         guard.centre = code.mean(dim=0)
         if hides:
-            shifts = choose_shifts((code - guard.centre).numpy(force=True), codes)
+            shifts = choose_shifts((code - guard.centre).numpy(force=True), group_codes)
             guard.centre += code.new_tensor(shifts)
         return guard.to_embedding(code), losses

@@ -10,7 +10,9 @@ from ..._utils.seeds import private_generator
 
 _MIN_GROUP = 20  # the mean of fewer nodes is mostly noise, and comes close to one person's row
 _MAX_GROUP = 10_000  # more would hardly move a mean
-_SHARPNESS = 4.0  # a soft guess only shrinks a shifted column, where a firm one lays it back
+# Times the logits of the guess. A soft guess only shrinks the shift between the groups' values,
+# and a firm one removes it.
+_SHARPNESS = 4.0
 _MAX_STRETCH = 5.0  # for a column that is nothing but the group
 _LEAST_VARIANCE = 1e-6  # so that a constant column is not stretched
 
@@ -36,6 +38,7 @@ class GroupOffsets(nn.Module):
         self.register_buffer("stretch", torch.ones(n_columns))
 
     def fit(self, columns: Tensor, codes: np.ndarray) -> None:
+        """Learn to guess the group from the columns, given the code of each node's group."""
         groups = np.flatnonzero(np.bincount(codes[codes != UNKNOWN]) >= _MIN_GROUP)
         if len(groups) < 2:
             return

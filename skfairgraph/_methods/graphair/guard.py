@@ -25,6 +25,7 @@ def choose_code_size(n_features: int, hidden_size: int) -> int:
 
 
 def make_mlp(*widths: int) -> nn.Sequential:
+    """Linear layers between these widths, with a ReLU between each two."""
     layers: list[nn.Module] = []
     for n_in, n_out in pairwise(widths):
         layers += [nn.Linear(n_in, n_out), nn.ReLU(inplace=True)]
@@ -78,6 +79,7 @@ class Guard(nn.Module):
         return self._scaled(joined)
 
     def inputs(self, x: Any, context: Tensor) -> Tensor:
+        """The own columns and the context side by side, scaled as :meth:`fit_inputs` found."""
         return self._scaled(self._joined(x, context))
 
     def _joined(self, x: Any, context: Tensor) -> Tensor:
@@ -93,6 +95,7 @@ class Guard(nn.Module):
         return CODE_SCALE * torch.addmm(learned, own, self.skip)
 
     def to_embedding(self, code: Tensor) -> Tensor:
+        """The code centred, rounded and filled up with zeros."""
         return functional.pad((code - self.centre).round(), (0, self.width - self.code_size))
 
     def forward(self, x: Any, context: Tensor) -> Tensor:

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from ..._graph.arrays import CELLS_AT_ONCE
 from ..._tasks.logits import Head
-from ...nn import Batch, make_encoder, relaxed_bernoulli
-from ...nn._batches import Block
+from ...nn import Batch, Block, make_encoder, relaxed_bernoulli
 from ...nn._sparse import SparseMatrix
 from .guard import Guard
 
@@ -16,6 +15,7 @@ N_LAYERS = 2  # as published
 
 
 def on_graph(x: Any, block: Block) -> Batch:
+    """The batch of all nodes of a graph, in which every layer aggregates by the same block."""
     return Batch(x, (block,) * N_LAYERS)
 
 
@@ -24,6 +24,8 @@ def _mlp(width: int, last: nn.Module) -> nn.Sequential:
 
 
 class Augmenter(nn.Module):
+    """A GNN whose output z scores the pairs of nodes and the features that a fair view keeps."""
+
     def __init__(self, encoder: Any, n_features: int, hidden_size: int) -> None:
         super().__init__()
         self.encoder = make_encoder(encoder, n_features, hidden_size, N_LAYERS)
@@ -59,7 +61,7 @@ def _squared_error(kept: Tensor, values: Tensor) -> Tensor:
 
 
 class GraphairNetwork(nn.Module):
-    """With a ``code_size``, it has a guard for the encoder's output."""
+    """All that a fit trains. With a ``code_size``, it has a guard for the encoder's output."""
 
     def __init__(
         self, encoder: Any, n_features: int, hidden_size: int, n_groups: int, code_size: int | None

@@ -15,10 +15,10 @@ _MAX_NODES = 10_000  # these measure φ² to well within that
 _MAX_LEVEL = 8  # the few values further out count as one
 
 
-def choose_shifts(code: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def choose_shifts(code: np.ndarray, group_codes: np.ndarray) -> np.ndarray:
     """For each column of the centred code, what to take off so that rounding shows least of s."""
-    nodes = private_generator().permutation(np.flatnonzero(codes != UNKNOWN))[:_MAX_NODES]
-    _, groups = np.unique(codes[nodes], return_inverse=True)
+    nodes = private_generator().permutation(np.flatnonzero(group_codes != UNKNOWN))[:_MAX_NODES]
+    _, groups = np.unique(group_codes[nodes], return_inverse=True)
     leaks = np.array(
         [[_association(column - shift, groups) for shift in _SHIFTS] for column in code[nodes].T]
     )

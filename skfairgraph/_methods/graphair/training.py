@@ -63,16 +63,18 @@ class Sample:
         self._all_pairs: Pairs | None = None
 
     def pairs(self, settings: Settings, rng: np.random.Generator) -> Pairs:
+        """The pairs to score: all of them for the exact solver, and otherwise a new sample."""
         device, published = self.reader.device, settings.published
         if not settings.exact:
             return SampledPairs(self.links, published, device, rng)
         if self._all_pairs is None:
-            as_sparse = settings.encoder != "gcn"
+            as_sparse = settings.encoder != "gcn"  # only a GCN can read a dense adjacency
             self._all_pairs = AllPairs(self.links, published, device, as_sparse=as_sparse)
         return self._all_pairs
 
 
 def make_epoch(network: GraphairNetwork, reader: Reader, settings: Settings) -> Epoch:
+    """The epoch of the three GNNs. In the warm-up, the augmenter alone learns to reconstruct."""
     rng, data, x = np.random.default_rng(settings.seed), reader.data, reader.features
     augmenter = network.augmenter
     rates = settings.learning_rate, settings.weight_decay
@@ -92,9 +94,8 @@ def make_epoch(network: GraphairNetwork, reader: Reader, settings: Settings) -> 
     def adversarial_loss(sample: Sample, view: Batch, n_steps: int) -> Tensor | float:
         if not settings.alpha or sample.memberships is None or sample.prior is None:
             return 0.0
-        fixed = on_graph(
-            view.x.detach(), view.blocks[0]._replace(matrix=view.blocks[0].matrix.detach())
-        )
+        block = view.blocks[0]
+        fixed = on_graph(view.x.detach(), block._replace(matrix=block.matrix.detach()))
         for _ in range(n_steps):
             adversary.learn(fixed, sample.memberships)
         if settings.published:

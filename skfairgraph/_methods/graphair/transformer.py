@@ -202,16 +202,10 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
         self
         """
         data = self.validate_graph(G, reset=True).data
-        n_roots: Any = self.batch_size
-        if n_roots == "auto":
-            is_quick = self.objective == "guarded" and self.solver != "exact"
-            most = _AUTO_WHOLE_GUARDED_NODES if is_quick else _AUTO_WHOLE_NODES
-            n_roots = None if data.n_nodes <= most else _AUTO_ROOTS
+        n_roots = self._choose_n_roots(data.n_nodes)
         n_nodes = min(data.n_nodes, n_roots * (WALK_LENGTH + 1)) if n_roots else data.n_nodes
         self.solver_ = self._choose_solver(n_nodes)
-        self.seed_, self.n_groups_ = draw_seed(self.random_state), 0
-        if data.groups is not None:
-            self.n_groups_ = len(data.groups.names)
+        self.seed_, self.n_groups_ = draw_seed(self.random_state), data.n_groups
         is_exact = self.solver_ == "exact"
         self.code_size_ = None
         if self.objective == "guarded":
@@ -225,7 +219,7 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
             n_roots=n_roots,
             seed=self.seed_,
         )
-        width = self.hidden_size + self.n_features_in_ + is_exact * n_nodes
+        width = self.hidden_size + self.n_features_in_ + (n_nodes if is_exact else 0)
         work = 10.0 * n_nodes * width * self.hidden_size  # about ten passes an update
         device = choose_device(self.device, work)
         arguments = data, settings, device, work, self.verbose
@@ -245,6 +239,14 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
         self._n_features_out = len(self.scaling_["output_mean"])
         return self
 
+    def _choose_n_roots(self, n_nodes: int) -> Any:
+        """The number of random walks in a batch, or None for the whole graph."""
+        if self.batch_size != "auto":
+            return self.batch_size
+        is_quick = self.objective == "guarded" and self.solver != "exact"
+        most = _AUTO_WHOLE_GUARDED_NODES if is_quick else _AUTO_WHOLE_NODES
+        return None if n_nodes <= most else _AUTO_ROOTS
+
     def _choose_solver(self, n_nodes: int) -> str:
         is_built_in = isinstance(self.encoder, str)
         if self.solver == "auto":
@@ -261,9 +263,8 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
         def build() -> GraphairNetwork:
             sizes = self.n_features_in_, self.hidden_size, self.n_groups_, self.code_size_
             network = GraphairNetwork(self.encoder, *sizes)
-            if self.code_size_ is None and any(
-                key.endswith(".projection") for key in self.weights_
-            ):
+            has_projections = any(key.endswith(".projection") for key in self.weights_)
+            if self.code_size_ is None and has_projections:  # a model file before format 6
                 add_projections(network)
             return network
 
@@ -318,6 +319,7 @@ class GraphairTransformer(ClassNamePrefixFeaturesOutMixin, GraphTransformer):
 
 
 def _masked(X: Any, x: Any, mask: torch.Tensor, scaling: dict[str, np.ndarray]) -> Any:
+    """X in its own units, under a mask that was drawn for its scaled version x."""
     if isinstance(x, SparseMatrix):
         return sparse.csr_array(X * SparseMatrix(x.pattern, mask).to_scipy(), dtype=X.dtype)
     return np.where(mask.numpy(), dense(X), (scaling["offset"] + scaling["mean"]).astype(X.dtype))

@@ -1,5 +1,6 @@
 """How Graphair's augmenter draws a fair view: the pairs that it scores, and the sampling."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..._graph.data import Links
-from ...nn import relaxed_bernoulli
-from ...nn._batches import Block
-from ...nn._reader import Plan
+from ...nn import Block, Plan, relaxed_bernoulli
 from ...nn._sparse import Pattern, SparseMatrix
 
 
@@ -48,7 +47,7 @@ def make_block(adjacency: Any, plan: Plan) -> Block:
     return Block(SparseMatrix(pattern, values), torch.arange(pattern.n_rows, device=values.device))
 
 
-class Pairs:
+class Pairs(ABC):
     """The pairs of nodes that may be edges of a view, and the edge reconstruction loss on them.
 
     As ``published``, the loss is a mean over all pairs. Edges then count for next to nothing, every
@@ -67,12 +66,13 @@ class Pairs:
         self.edge_share = self.n_edges / max(self.n_edges + self.n_others, 1) if published else 0.5
         self.typical_weight = float(links.A.data.mean()) if self.n_edges else 1.0
 
+    @abstractmethod
     def score(self, z: Tensor) -> Tensor:
-        raise NotImplementedError
+        """The logit of each pair: the dot product of its ends' rows of z."""
 
+    @abstractmethod
     def draw(self, probabilities: Tensor) -> Any:
         """The incoming adjacency, with loops, of one draw of the edges."""
-        raise NotImplementedError
 
     def loss(self, scores: Tensor) -> Tensor:
         return functional.binary_cross_entropy_with_logits(
@@ -85,7 +85,7 @@ class Pairs:
 
 
 class AllPairs(Pairs):
-    """Every pair, in dense matrices."""
+    """Every pair, in dense matrices. With ``as_sparse``, a draw is a SparseMatrix of all pairs."""
 
     def __init__(self, links: Links, published: bool, device: Any, *, as_sparse: bool) -> None:
         super().__init__(links, published)
