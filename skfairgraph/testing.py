@@ -29,7 +29,8 @@ from .exceptions import (
 
 __all__ = ["check_graph_estimator"]
 
-_NAMED, _Y = make_biased_graph(160, include_s=True, random_state=0)
+_FEW_NODES, _MANY_NODES = 160, 6400  # for all checks, and to see what grows with the graph
+_NAMED, _Y = make_biased_graph(_FEW_NODES, include_s=True, random_state=0)
 _X, _A, _S = _NAMED
 _IS_TRAINING = np.arange(len(_Y)) < 100
 _CHECKS: dict[str, Callable[[Any], None]] = {}
@@ -92,6 +93,7 @@ def check_graph_estimator(estimator: Any, *, skip: Iterable[str] = ()) -> list[s
 
 
 def _check(function: Callable[[Any], None]) -> Callable[[Any], None]:
+    """List a check. Its docstring is the promise that a failure quotes."""
     _CHECKS[function.__name__.removeprefix("_")] = function
     return function
 
@@ -194,14 +196,16 @@ def _pickles(estimator: Any) -> None:
 def _holds_no_rows(estimator: Any) -> None:
     """A fitted model holds nothing for each node, since that would be people's data."""
     sizes = []
-    for n_nodes in (160, 6400):
+    for n_nodes in (_FEW_NODES, _MANY_NODES):
         model = _fitted(estimator, *make_biased_graph(n_nodes, include_s=True, random_state=0))
         sizes.append(_longest_axis(model))
     # A twentieth of the nodes is more than the rounds of our boosted trees.
-    _require(sizes[1] < max(320, 2 * sizes[0]), f"It holds {sizes[1]:,} values in a row.")
+    limit = max(_MANY_NODES // 20, 2 * sizes[0])
+    _require(sizes[1] < limit, f"It holds {sizes[1]:,} values in a row.")
 
 
 def _longest_axis(value: Any) -> int:
+    """The length of the longest array or list in a value, however they are nested."""
     if hasattr(value, "shape"):
         return max(value.shape, default=0)
     if isinstance(value, dict):

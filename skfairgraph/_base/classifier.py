@@ -58,7 +58,21 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         return getattr(self.predict, "__func__", None) is GraphClassifier.predict
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the labelled nodes. X is a graph, as for :meth:`predict`."""
+        """The accuracy on the labelled nodes.
+
+        Parameters
+        ----------
+        X : Graph, (X, A, s) tuple or array
+            What :meth:`predict` takes. It has this name for scikit-learn's sake.
+        y : array-like of shape (n_nodes,)
+            The true classes. Nodes whose label is missing are left out.
+        sample_weight : array-like of shape (n_nodes,), default=None
+            The weight of each node.
+
+        Returns
+        -------
+        float
+        """
         graph = as_cases(X)
         predicted = self.predict(X if is_plain(X) or isinstance(X, NodePairs) else graph)
         labels, weights = read_node_labels(y, graph), read_weights(sample_weight, len(graph))

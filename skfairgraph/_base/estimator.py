@@ -97,9 +97,10 @@ class GraphEstimator(BaseEstimator):
         if not len(graph):
             raise ValueError("G selects no nodes. At least one is needed.")
         names = graph.feature_names
-        heading = np.empty((1, graph.shape[1]))
-        heading = heading if names is None else pd.DataFrame(heading, columns=names)
-        validate_data(self, heading, skip_check_array=True, reset=reset)
+        # scikit-learn checks the number and the names of the columns, for which one row will do.
+        row = np.empty((1, graph.shape[1]))
+        row = row if names is None else pd.DataFrame(row, columns=names)
+        validate_data(self, row, skip_check_array=True, reset=reset)
         if not self.allows_text:
             graph.observed.data.refuse_words(name)
         if not self.allows_nan:
@@ -150,6 +151,7 @@ class GraphEstimator(BaseEstimator):
 
 
 def refuse_missing_features(data: GraphData, estimator: str) -> None:
+    """Raise for the first value of X that is NaN, infinite or too large for float32."""
     values = buffers(data.X)[0]
     peak = data.cache.get("peak", lambda: np.maximum(values.max(initial=0), -values.min(initial=0)))
     if peak < _LARGEST_FEATURE:

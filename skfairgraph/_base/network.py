@@ -85,7 +85,8 @@ class NetworkEstimator(GraphEstimator):
 
     def make_validation(self, trainer: Trainer) -> Validate:
         """A function that scores the network after each epoch. The best ``"score"`` is kept."""
-        batch, gap_weight = trainer.validation_batch(), self.gap_weight * self.needs_groups()
+        batch = trainer.validation_batch()
+        gap_weight = self.gap_weight if self.needs_groups() else 0.0
         score = trainer.task.make_scorer(trainer.validation_nodes, gap_weight)
 
         def validate() -> dict[str, float]:
@@ -109,11 +110,13 @@ class NetworkEstimator(GraphEstimator):
         raise NotImplementedError
 
     def _make_head(self, width: int) -> nn.Module:
+        """A new layer from embeddings of this width to the task's output."""
         raise NotImplementedError
 
     # Fitting and predicting
 
     def _fit(self, G: Any, y: Any, sample_weight: Any, validation: Any) -> Task:
+        """Train and set the fitted attributes, without the warnings that ``fit`` may add."""
         graph = self.validate_graph(G, reset=True).derive(self.prepare_graph)
         self.seed_ = draw_seed(self.random_state)
         task = self._read_task(graph, y, sample_weight, validation)
@@ -130,7 +133,8 @@ class NetworkEstimator(GraphEstimator):
                 device=device,
                 rng=np.random.default_rng(self.seed_),
             )
-            built, epoch = named_tensors(trainer.network).keys(), self.make_epoch(trainer)
+            built = named_tensors(trainer.network).keys()
+            epoch = self.make_epoch(trainer)
             if changed := named_tensors(trainer.network).keys() ^ built:
                 raise ValueError(
                     f"make_epoch changed which weights the network has, such as {min(changed)!r}, "
@@ -171,5 +175,15 @@ class NetworkEstimator(GraphEstimator):
             return np.concatenate([output(network, each).double().numpy() for each in batches])
 
     def embed(self, G: Any) -> np.ndarray:
-        """The encoder's output for each selected node, of shape (n_nodes, width)."""
+        """The encoder's output for each selected node.
+
+        Parameters
+        ----------
+        G : Graph, (X, A, s) tuple or array
+            Any view of any graph with the features seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_nodes, width)
+        """
         return self._infer(G, lambda network, batch: network.embed(batch))

@@ -41,7 +41,11 @@ class _GraphOutput:
         return self.transform_graph(self.validate_graph(G, reset=False))
 
     def fit_transform(self: Any, G: Any, y: Any = None, **fit_params: Any) -> Any:
-        """Fit, and transform the same graph."""
+        """Fit, and transform the same graph.
+
+        The arguments are those of ``fit``, and the result has the form that :meth:`transform`
+        gives.
+        """
         if is_plain(G):
             return _ArrayOutput.fit_transform(self, G, y, **fit_params)
         return self._fit_transform_graph(as_graph(G), y, **fit_params).for_fitting()

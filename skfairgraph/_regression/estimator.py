@@ -24,8 +24,9 @@ from .linear_part import LinearPart, Residuals, linear_output
 
 # A penalty of weight w on the squared gap leaves 1 / (1 + w) of it, and w is this many times λ.
 _WEIGHT_OF_LAM = 20
-# The network counts only from √3 standard errors of help on, since the best of its epochs is lucky.
-_DOUBT = 3
+# The network counts only where its best multiple is over √3 standard errors from zero, since the
+# best of its epochs is partly luck.
+_NOISE_VARIANCES = 3
 _NEARLY_CERTAIN = 0.8  # the R² of guesses that are right about 19 times in 20
 _NEARLY_CONSTANT = 0.05  # the deviation of the predictions, over that of the labels
 
@@ -186,8 +187,10 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
     def description_(self) -> str:
         """What the fitted model is, in words."""
         text = "The predictions come from a linear model on a person's own columns"
-        text += " and their neighbours'" * (len(self.linear_weights_) > 1)
-        text += ", and a neural network for what that leaves" * (self.network_share_ > 0)
+        if len(self.linear_weights_) > 1:
+            text += " and their neighbours'"
+        if self.network_share_ > 0:
+            text += ", and a neural network for what that leaves"
         if not self.gaps_in_sample_:
             return f"{text}."
         text += (
@@ -213,7 +216,21 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
         return self.label_mean_ + self.label_deviation_ * output
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on the labelled nodes. X is a graph, as for :meth:`predict`."""
+        """R² on the labelled nodes.
+
+        Parameters
+        ----------
+        X : Graph, (X, A, s) tuple or array
+            What :meth:`predict` takes. It has this name for scikit-learn's sake.
+        y : array-like of shape (n_nodes,)
+            The true numbers. Nodes whose label is missing are left out.
+        sample_weight : array-like of shape (n_nodes,), default=None
+            The weight of each node.
+
+        Returns
+        -------
+        float
+        """
         graph = as_graph(X)
         predicted = self.predict(X if is_plain(X) else graph)
         true, weights = read_node_numbers(y, graph), read_weights(sample_weight, len(graph))
@@ -255,14 +272,15 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
             self.seed_,
         )
         self.label_mean_, self.label_deviation_ = task.mean, task.deviation
-        weight, hops = self._penalty_weight(task), 0 if self.encoder == "mlp" else self.hops
-        return LinearPart(task, hops, weight / (1 + weight), self.seed_).residuals()
+        weight = self._penalty_weight(task)
+        hops = 0 if self.encoder == "mlp" else self.hops
+        return LinearPart(task, hops, closing=weight / (1 + weight), seed=self.seed_).residuals()
 
     def _make_head(self, width: int) -> Head:
         return Head(width, 1)
 
     def _penalty_weight(self, task: Task) -> float:
-        return _WEIGHT_OF_LAM * self.lam * task.has_groups
+        return _WEIGHT_OF_LAM * self.lam if task.has_groups else 0.0
 
     def _proven_share(self, task: Regression) -> float:
         """The best multiple of the network's output on the validation nodes, less its noise."""
@@ -275,13 +293,14 @@ class FairGNNRegressor(RegressorMixin, NetworkEstimator):
         if not (size := weighted @ output):
             return 0.0
         best = weighted @ nodes.labels / size
-        noise = np.linalg.norm(weighted * (nodes.labels - best * output)) / size
-        doubt = _DOUBT * noise**2
-        return float(min(best - doubt / best, 1)) if best > np.sqrt(doubt) else 0.0
+        standard_error = np.linalg.norm(weighted * (nodes.labels - best * output)) / size
+        noise = _NOISE_VARIANCES * standard_error**2
+        return float(min(best - noise / best, 1)) if best > np.sqrt(noise) else 0.0
 
     def _network_output(self, graph: Graph) -> np.ndarray:
         return self._infer(graph, lambda network, batch: network(batch)[:, 0])
 
     def _output(self, graph: Graph) -> np.ndarray:
+        """The predictions, in standard deviations of the labels from their mean."""
         linear = linear_output(graph.data, self.linear_scaling_, self.linear_weights_, graph.nodes)
         return self.linear_intercept_ + linear + self.network_share_ * self._network_output(graph)

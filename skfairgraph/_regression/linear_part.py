@@ -20,7 +20,7 @@ _MAX_COLUMNS, _MAX_CELLS = 512, 2**24
 _FADING = 0.5  # one candidate trusts each hop this much less than the one before
 # Long tails are a risk on new nodes, so they must cut the error by a hundredth.
 _CLEARLY_LESS = 0.99
-_MOST_NOISE = 2  # standard errors
+_MOST_STANDARD_ERRORS = 2  # by which the guessed groups may move the gap that the known ones show
 # By luck, n nodes make g groups look predictable with an R² of up to about (4 + 2 g) / n.
 _LUCK, _LUCK_A_GROUP = 4, 2
 
@@ -59,9 +59,10 @@ class LinearPart:
     """
 
     def __init__(self, task: Regression, hops: int, closing: float, seed: int) -> None:
-        self.task, self.hops, self.closing, data = task, hops, closing, task.observed
-        self.rng, self.scaling, self.basis = np.random.default_rng(seed), scaling_of(data), None
-        n_columns = data.X.shape[1]
+        self.task, self.hops, self.closing = task, hops, closing
+        self.rng, data = np.random.default_rng(seed), task.observed
+        self.scaling, n_columns = scaling_of(data), data.X.shape[1]
+        self.basis = None  # the principal axes, where they replace the columns
         if n_columns > _MAX_COLUMNS or not is_centred(self.scaling):
             sample = scale(data.X[self._sample(data.n_nodes, _MAX_COLUMNS)], self.scaling)
             self.basis = randomized_svd(sample, _MAX_COLUMNS, n_iter=2, random_state=0)[2].T
@@ -83,11 +84,12 @@ class LinearPart:
         ridge = self._best_ridge(X, targets[:, None], nodes.weights)
         coefficients, intercept = ridge.coefficients[:, 0], ridge.intercepts[0]
         if self.closing:
+            # How far each training node's prediction is from that of a fit without it.
             overfit = np.zeros(self.task.observed.n_nodes)
             overfit[nodes.rows] = X @ coefficients + intercept - ridge.left_out[:, 0]
-            predicted = self.columns @ coefficients - overfit[self.rows]
-            multiples = self._multiples(predicted + (rest(self.rows) if rest else 0))
-            shift = self.groups.coefficients @ multiples
+            predicted = self.group_inputs @ coefficients - overfit[self.group_rows]
+            multiples = self._multiples(predicted + (rest(self.group_rows) if rest else 0))
+            shift = self.group_model.coefficients @ multiples
             coefficients = coefficients - shift
             intercept += np.average(X @ shift, weights=nodes.weights)
         by_hop = coefficients.reshape(self.hops + 1, -1)
@@ -98,11 +100,12 @@ class LinearPart:
         task = self.task
         coefficients, intercept = self.fit(task.train)
 
-        def left(nodes: Nodes, data: GraphData) -> Nodes:
+        def with_residuals(nodes: Nodes, data: GraphData) -> Nodes:
             output = linear_output(data, self._scaling_of(data), coefficients, nodes.rows)
             return replace(nodes, labels=nodes.labels - output - intercept)
 
-        train, validation = left(task.train, task.edited), left(task.validation, task.observed)
+        train = with_residuals(task.train, task.edited)
+        validation = with_residuals(task.validation, task.observed)
         return Residuals(**{**vars(task), "train": train, "validation": validation}, linear=self)
 
     def _scaling_of(self, data: GraphData) -> Scaling:
@@ -119,6 +122,7 @@ class LinearPart:
         self.scaling = candidates[int(errors[1] < _CLEARLY_LESS * errors[0])]
 
     def _sampled(self, nodes: Nodes) -> Nodes:
+        """The nodes without their repeats, and as many of them as fit the limit on memory."""
         nodes = _without_repeats(nodes)
         return nodes[self._sample(len(nodes), self.width)]
 
@@ -130,35 +134,37 @@ class LinearPart:
             rows[self._sample(len(rows), self.width + data.n_groups)]
             for rows in (np.flatnonzero(codes != UNKNOWN), np.flatnonzero(codes == UNKNOWN))
         )
-        self.rows = np.concatenate([known, unknown])
-        self.columns = self._columns(data, self.rows, self.scaling)
+        self.group_rows = np.concatenate([known, unknown])
+        self.group_inputs = self._columns(data, self.group_rows, self.scaling)
         is_member = codes[known, None] == np.unique(codes[known])
         shares = is_member.mean(axis=0)
         # At this scale, every group's gap has the same noise.
         self.indicators = (is_member - shares) / np.sqrt(shares)
-        of_known, of_unknown = np.split(self.columns, [len(known)])
-        self.groups = ridge = self._best_ridge(of_known, self.indicators, np.ones(len(known)))
+        of_known, of_unknown = np.split(self.group_inputs, [len(known)])
+        self.group_model = ridge = self._best_ridge(of_known, self.indicators, np.ones(len(known)))
         self.group_r2 = float(1 - ridge.error / np.mean(self.indicators**2))
         self.guesses = np.vstack(
             [ridge.left_out, of_unknown @ ridge.coefficients + ridge.intercepts]
         )
 
     def _gaps(self, values: np.ndarray) -> np.ndarray:
-        """The covariance of each group's indicator with each column of values, for ``self.rows``.
+        """The covariance of each group's indicator with each column of values.
 
-        It is taken with the guessed groups on all nodes, and corrected by the guesses' errors on
-        those of known group. That has less noise than the known nodes alone. The others may be a
-        different kind of people, so it is kept within that noise of what the known nodes show.
+        The values are those of ``group_rows``. The covariance is taken with the guessed groups on
+        all of them, and corrected by the guesses' errors on those of known group. That has less
+        noise than the known nodes alone. The others may be a different kind of people, so it is
+        kept within that noise of what the known nodes show.
         """
         centred, n_known = values - values.mean(axis=0), len(self.indicators)
         errors = self.indicators - self.guesses[:n_known]
         errors -= errors.mean(axis=0)
         of_all = self.guesses.T @ centred / len(values) + errors.T @ centred[:n_known] / n_known
         of_known = self.indicators.T @ centred[:n_known] / n_known
-        noise = _MOST_NOISE * centred[:n_known].std(axis=0) / np.sqrt(n_known)
+        noise = _MOST_STANDARD_ERRORS * centred[:n_known].std(axis=0) / np.sqrt(n_known)
         return of_all.clip(of_known - noise, of_known + noise)
 
     def _multiples(self, predicted: np.ndarray) -> np.ndarray:
+        """How much of each group's guessed indicator to take off these predictions."""
         n_nodes, n_groups = self.indicators.shape
         gaps, effects = self._gaps(predicted), self._gaps(self.guesses)
         # Closing a gap that is only luck would cost accuracy, and help no new node.
@@ -170,15 +176,19 @@ class LinearPart:
         """A blend of a few ways to weigh the hops: up to each of them alone, or fading."""
         hop_of = np.arange(self.width) * (self.hops + 1) // self.width
         units = np.array([X[:, hop_of == hop].std(axis=0).mean() for hop in range(self.hops + 1)])
+        # These factors give the columns of every hop the same mean spread.
         even = (1 / np.where(units > 0, units, np.inf))[hop_of]
         candidates = [even * (hop_of <= last) for last in range(self.hops + 1)]
+        if self.hops:
+            candidates.append(even * _FADING**hop_of)
         fits = []
-        for factors in candidates + [even * _FADING**hop_of] * bool(self.hops):
+        for factors in candidates:
             ridge = fit_ridge(X * factors, targets, weights)
             fits.append(ridge._replace(coefficients=ridge.coefficients * factors[:, None]))
         return blend(fits)
 
     def _columns(self, data: GraphData, rows: np.ndarray, scaling: Scaling) -> np.ndarray:
+        """The ridge's input: these nodes' own columns, and then their averages over each hop."""
         hops = range(self.hops + 1)
         blocks = [_averages(data, scaling, rows, hop, self.basis) for hop in hops]
         return np.hstack(blocks, dtype=float)

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Times the mean variance of a column. They run up to a nearly constant fit. The first is for nearly
-# equal columns whose difference matters; more so small would outvote the rest on few labels.
+# The penalties, as multiples of a column's mean variance. The largest gives a nearly constant fit.
+# The first is for nearly equal columns whose difference matters. There is only one so small, since
+# several would outweigh the others where labels are few.
 _PENALTIES = np.append(1e-4, np.logspace(-1, 6, 22))
 _ROUNDING = 1e-10  # of the largest eigenvalue
-# The evidence in each row. A normal likelihood gives 0.5, but left-out errors share their rows, and
-# this did best in simulations with 15 to 150 labels.
+# A fit's odds of being the best are its error to the power −(this × the rows). A normal likelihood
+# gives 0.5, but left-out errors share their rows. This did best in simulations of 15 to 150 labels.
 _EVIDENCE = 0.15
 
 
@@ -31,19 +32,19 @@ def fit_ridge(X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Ridge:
     shares, roots = weights / weights.sum(), np.sqrt(weights / weights.mean())[:, None]
     centres, means = shares @ X, shares @ targets
     inputs, centred = roots * (X - centres), roots * (targets - means)
-    basis, variances = _principal_axes(inputs)
-    along, squares = basis.T @ centred, basis**2
+    basis, variances = _left_singular_vectors(inputs)
+    projections, squares = basis.T @ centred, basis**2
 
     def left_out_errors(penalty: float) -> np.ndarray:
         kept = variances / (variances + penalty)
         leverages = np.minimum(shares + squares @ kept, 1 - _ROUNDING)
-        return (centred - basis @ (kept[:, None] * along)) / (1 - leverages)[:, None]
+        return (centred - basis @ (kept[:, None] * projections)) / (1 - leverages)[:, None]
 
     penalties = _PENALTIES * (np.mean(inputs**2) or 1.0)
     errors = np.array([np.mean(left_out_errors(each) ** 2) for each in penalties])
     chances = _chances(errors, len(X))
     inverse = chances @ (1 / (variances + penalties[:, None]))
-    coefficients = inputs.T @ (basis @ (inverse[:, None] * along))
+    coefficients = inputs.T @ (basis @ (inverse[:, None] * projections))
     left_out = targets.astype(float)
     for chance, penalty in zip(chances, penalties, strict=True):
         if chance:
@@ -67,7 +68,7 @@ def _chances(errors: np.ndarray, n_rows: int) -> np.ndarray:
     return odds / odds.sum()
 
 
-def _principal_axes(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _left_singular_vectors(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The left singular vectors and the squared singular values, from the smaller Gram matrix."""
     is_tall = len(X) > X.shape[1]
     variances, vectors = np.linalg.eigh(X.T @ X if is_tall else X @ X.T)

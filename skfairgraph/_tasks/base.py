@@ -51,6 +51,8 @@ class Task(ABC):
         The whole graph.
     train, validation
         The labelled nodes, each with the arrays ``rows``, ``labels`` and ``weights``.
+    is_split_by_user : bool
+        Whether the validation nodes were passed to ``fit``, and not held out by it.
 
     Examples
     --------
@@ -93,6 +95,7 @@ class Task(ABC):
 
     @property
     def n_groups(self) -> int:
+        """The number of groups, which is zero for a graph without any."""
         return self.observed.n_groups
 
     @property

@@ -28,6 +28,8 @@ class Classification(Task):
         The class labels.
     positive : int or None
         The position of the class that the gaps are about, or None where they are about each.
+    balances_classes : bool
+        Whether the weights give every class the same total.
 
     Examples
     --------
@@ -40,6 +42,7 @@ class Classification(Task):
     balances_classes: bool = False
 
     def start_head(self, head: Any) -> None:
+        """Set a new head's bias to the logarithms of the training classes' shares."""
         totals = np.bincount(self.train.labels, self.train.weights, minlength=len(self.classes))
         logs = np.log(totals / totals.sum() + 1e-6)
         if getattr(head, "bias", None) is not None:
@@ -50,7 +53,11 @@ class Classification(Task):
         return -output.t().log_softmax(dim=0).gather(0, y.unsqueeze(0)).squeeze(0)
 
     def make_scorer(self, nodes: Nodes, gap_weight: float) -> Callable[[Tensor], dict[str, float]]:
-        """The FairEST paper's checkpoint score: ACC + AUC + F1 − ΔSP − ΔEO."""
+        """A function from these nodes' logits to the checkpoint's score, and to its parts.
+
+        The score is ACC + AUC + F1 − ``gap_weight`` × (ΔSP + ΔEO). At a weight of 1 it is the
+        FairEST paper's.
+        """
         count, shift = self.counter(nodes), torch.tensor(self.logit_shift[:, None]).float()
 
         def score(logits: Tensor) -> dict[str, float]:
@@ -97,6 +104,7 @@ class Classification(Task):
         return np.log(np.maximum(actual / actual.sum(), 1e-12) / np.maximum(trained, 1e-12))
 
     def weighted_by_class(self, class_weight: Any) -> "Classification":
+        """The task with its nodes' weights times those of an estimator's ``class_weight``."""
         if class_weight is None:
             return self
         is_balanced = class_weight == "balanced"

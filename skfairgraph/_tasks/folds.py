@@ -20,18 +20,23 @@ SPLITS = integer(2) | Rule(
     ),
 )
 CV = one_of("auto") | SPLITS
-NO_FOLD = -1
+NO_FOLD = -1  # as the fold of a node that none holds out
 # With more labels than this, training on two thirds in place of four fifths loses little.
 _MANY_LABELS = 8000
 
 
 class Fold(NamedTuple):
+    """The nodes that a model trains on, and those that it predicts."""
+
     train: Nodes
     held_out: Nodes
 
 
 def make_folds(task: Task, view: Graph, cv: Any, groups: Any, seed: int) -> list[Fold]:
-    """The folds of the nodes that ``fit`` was given as ``view``. A user's validation is one."""
+    """The folds of the nodes that ``fit`` was given as ``view``.
+
+    Where the user gave validation nodes, they are the only fold.
+    """
     nodes = task.train
     if task.is_split_by_user:
         return [Fold(nodes, task.validation)]
@@ -43,10 +48,10 @@ def make_folds(task: Task, view: Graph, cv: Any, groups: Any, seed: int) -> list
     labels[nodes.rows] = nodes.labels
     codes, folds = labels[view.nodes], []
     for train, test in split_positions(cv, codes, codes != UNKNOWN, groups):
-        trains, is_held = (np.isin(nodes.rows, view.nodes[part]) for part in (train, test))
-        if (trains & is_held).any():
+        is_training, is_held = (np.isin(nodes.rows, view.nodes[part]) for part in (train, test))
+        if (is_training & is_held).any():
             raise ValueError("A fold of cv trains on nodes that it also holds out.")
-        folds.append(Fold(nodes[trains], nodes[is_held]))
+        folds.append(Fold(nodes[is_training], nodes[is_held]))
     return folds
 
 

@@ -55,5 +55,6 @@ class Regression(Task):
 
 
 def standardised(nodes: Nodes, mean: float, deviation: float) -> Nodes:
+    """The nodes with their labels in standard deviations from the mean."""
     labels = (nodes.labels - mean) / (deviation or 1.0)
     return replace(nodes, labels=np.round(labels * _STEPS) / _STEPS)

@@ -18,9 +18,10 @@ from .splits import hold_out, hold_out_numbers
 from .wild_labels import describe_wild_labels, find_wild_labels
 
 _VALIDATION_Y = "validation's y"
-# Over 20 numbers that are not 0, 1, 2 and so on look like a measurement. They are refused where
-# most labels differ, or where there are over MAX_CLASSES and each is too rare to be learned.
-_FEW_CLASSES, _LABELS_A_CLASS = 20, (2, 10)
+_FEW_CLASSES = 20  # more numbers, unless they are 0, 1, 2 and so on, look like a measurement
+# Such numbers are refused where a class has fewer labels than this on average: where most labels
+# differ, or where there are over MAX_CLASSES classes and each is too rare to be learned.
+_LEAST_CLASS_SIZE, _LEAST_SIZE_OF_MANY = 2, 10
 
 
 def read_classification(
@@ -32,10 +33,11 @@ def read_classification(
     pos_label: Any,
     seed: int,
 ) -> Classification:
+    """The task of a classifier. Its labels are positions among the sorted classes."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     labels = read_node_labels(y, graph)
-    nodes = _labelled(graph, labels.codes, read_weights(sample_weight, len(graph)))
+    nodes = _nodes_with_classes(graph, labels.codes, read_weights(sample_weight, len(graph)))
     present = labels.names[np.unique(nodes.labels)].tolist()
     if len(present) < 2:
         raise ValueError(
@@ -48,10 +50,9 @@ def read_classification(
         train, held_out = hold_out(nodes, validation_fraction, seed)
     else:
         view = _validation_view(validation, graph)
-        codes = read_node_labels(validation[1], view, _VALIDATION_Y).codes_in(
-            classes, _VALIDATION_Y
-        )
-        train, held_out = nodes, _labelled(view, codes, np.ones(len(view)))
+        of_view = read_node_labels(validation[1], view, _VALIDATION_Y)
+        codes = of_view.codes_in(classes, _VALIDATION_Y)
+        train, held_out = nodes, _nodes_with_classes(view, codes, np.ones(len(view)))
         _check_validation(held_out, train, graph)
     if pos_label is None:
         positive = 1 if len(classes) == 2 else None
@@ -70,7 +71,7 @@ def _check_for_measurement(classes: np.ndarray, sizes: np.ndarray) -> None:
         f"y has {len(classes):,} different numbers in {sizes.sum():,} labels, and looks like a "
         f"measurement. {FOR_NUMBERS} If each number is a class, pass y.astype(str)."
     )
-    if sizes.mean() < _LABELS_A_CLASS[len(classes) > MAX_CLASSES]:
+    if sizes.mean() < (_LEAST_SIZE_OF_MANY if len(classes) > MAX_CLASSES else _LEAST_CLASS_SIZE):
         raise ValueError(message)
     warnings.warn(message, stacklevel=6)
 
@@ -84,9 +85,12 @@ def read_regression(
     keep_wild_labels: bool,
     seed: int,
 ) -> Regression:
+    """The task of a regressor. Its labels are standardised, once any wild ones are set aside."""
     if y is None:
         raise ValueError("A regressor requires y to be passed, but the target y is None.")
-    nodes = _numbered(graph, read_node_numbers(y, graph), read_weights(sample_weight, len(graph)))
+    nodes = _nodes_with_numbers(
+        graph, read_node_numbers(y, graph), read_weights(sample_weight, len(graph))
+    )
     if (n_labelled := len(np.unique(nodes.rows))) < 2:
         raise ValueError(
             f"y has {n_labelled} sample with a label and a nonzero weight. A regressor needs more."
@@ -101,7 +105,7 @@ def read_regression(
     else:
         view = _validation_view(validation, graph)
         numbers = read_node_numbers(validation[1], view, _VALIDATION_Y)
-        train, held_out = nodes, _numbered(view, numbers, np.ones(len(view)))
+        train, held_out = nodes, _nodes_with_numbers(view, numbers, np.ones(len(view)))
         if not keep_wild_labels:
             held_out = _without_wild(held_out, graph)
         held_out = standardised(held_out, mean, deviation)
@@ -122,11 +126,11 @@ def _without_wild(nodes: Nodes, graph: Graph) -> Nodes:
     return nodes[~is_wild]
 
 
-def _numbered(graph: Graph, numbers: np.ndarray, weights: np.ndarray) -> Nodes:
+def _nodes_with_numbers(graph: Graph, numbers: np.ndarray, weights: np.ndarray) -> Nodes:
     return Nodes(graph.nodes, numbers, weights)[~np.isnan(numbers) & (weights > 0)]
 
 
-def _labelled(graph: Graph, codes: np.ndarray, weights: np.ndarray) -> Nodes:
+def _nodes_with_classes(graph: Graph, codes: np.ndarray, weights: np.ndarray) -> Nodes:
     return Nodes(graph.nodes, codes, weights)[(codes != UNKNOWN) & (weights > 0)]
 
 

@@ -16,16 +16,18 @@ _TAIL, _RANGES = 0.025, 4
 _LEAP = 5  # times as far out as the label before it; a real heavy tail has smaller steps
 _MISSING_CODES = (-1, -9, -99, -999, -9999)
 _COLUMNS_TRIED = 32  # the likeliest, so that wide sparse features stay sparse
-_LEAST_AUC, _LUCK = 0.75, 0.01  # for a column to explain the stray labels, and not by chance
+# A column explains the stray labels if it singles them out with this AUC, and if that is
+# significant at this level over all the columns.
+_LEAST_AUC, _SIGNIFICANCE = 0.75, 0.01
 
 
 def find_wild_labels(labels: np.ndarray, X: Any, rows: np.ndarray) -> np.ndarray:
     """Which labels of these rows of X stand apart from the rest, for no reason that X shows."""
     # Distinct values, so that a label which is nearly always zero keeps its other values.
     values = np.unique(labels)
-    if len(values) < _FEWEST_DISTINCT:
-        return np.zeros(len(labels), dtype=bool)
     is_wild = np.zeros(len(labels), dtype=bool)
+    if len(values) < _FEWEST_DISTINCT:
+        return is_wild
     for is_stray in (labels >= _first_stray(values), -labels >= _first_stray(-values[::-1])):
         if is_stray.any() and not _is_explained(is_stray, X[rows]):
             is_wild |= is_stray
@@ -48,9 +50,10 @@ def _is_explained(is_stray: np.ndarray, X: Any) -> bool:
     """Whether a column singles those nodes out, as a job title does the best paid."""
     strength = group_association(X, read_categories(is_stray, "y"))
     ranks = stats.rankdata(dense(X[:, np.argsort(-strength)[:_COLUMNS_TRIED]]), axis=0)
+    # The difference in mean rank gives each column's AUC, less a half.
     excess = np.abs(ranks[is_stray].mean(axis=0) - ranks[~is_stray].mean(axis=0)) / len(ranks)
     error = np.sqrt((1 / is_stray.sum() + 1 / (~is_stray).sum()) / 12)  # of a column's AUC
-    least = max(_LEAST_AUC - 0.5, error * stats.norm.isf(_LUCK / (2 * X.shape[1])))
+    least = max(_LEAST_AUC - 0.5, error * stats.norm.isf(_SIGNIFICANCE / (2 * X.shape[1])))
     return bool(excess.max() > least)
 
 

@@ -10,6 +10,7 @@ _on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False
 
 @contextmanager
 def naming_flags() -> Iterator[None]:
+    """Inside, :func:`argument` names the flags of the command line."""
     token = _on_command_line.set(True)
     try:
         yield

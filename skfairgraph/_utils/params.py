@@ -15,6 +15,13 @@ Settings = TypeVar("Settings")
 class Rule:
     """The values that a parameter may take. ``a | b`` allows those of either rule.
 
+    Parameters
+    ----------
+    description : str
+        The allowed values in words, which follow "must be" in the error message.
+    accepts : callable
+        Given a value, it returns whether that is allowed.
+
     Examples
     --------
     >>> from skfairgraph.base import Rule, one_of
@@ -102,10 +109,12 @@ def one_of(*options: str | None) -> Rule:
 
 
 def instance(kind: type, description: str) -> Rule:
+    """The rule for an instance of ``kind``."""
     return Rule(description, lambda value: isinstance(value, kind))
 
 
 def having(*methods: str) -> Rule:
+    """The rule for an object, and not a class, that has these methods."""
     return Rule(
         f"an estimator with {' and '.join(methods)}",
         lambda value: not isinstance(value, type) and all(hasattr(value, m) for m in methods),
@@ -113,6 +122,7 @@ def having(*methods: str) -> Rule:
 
 
 def list_of(rule: Rule) -> Rule:
+    """The rule for a list or a tuple of at least one item, each of which keeps ``rule``."""
     return Rule(
         f"a non-empty list, each item {rule.description}",
         lambda value: (

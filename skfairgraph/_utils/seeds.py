@@ -14,6 +14,7 @@ def draw_seed(random_state: Any) -> int:
 
 
 def make_generator(random_state: Any) -> np.random.Generator:
+    """A NumPy generator from scikit-learn's ``random_state``."""
     return np.random.default_rng(draw_seed(random_state))
 
 
