@@ -142,7 +142,8 @@ class NetworkClassifier(GraphClassifier, NetworkEstimator):
         Parameters
         ----------
         G : Graph, (X, A, s) tuple or array
-            Any view of any graph with the features seen in ``fit``. Groups are not needed.
+            Any view of any graph with the features seen in ``fit``. Groups are not needed,
+            and only ``FairSINClassifier(variant="G")`` reads them.
 
         Returns
         -------

@@ -1,4 +1,4 @@
-"""A GNN with the FairEST paper's fairness loss."""
+"""A GNN with a penalty on the gaps: the FairEST paper's, or by default our own."""
 
 from itertools import islice
 from typing import Any, ClassVar
@@ -28,11 +28,17 @@ _LABELS_AN_UPDATE, _SETTLING_UPDATES = 4, (30, 100)
 class FairGNNClassifier(NetworkClassifier):
     """A graph neural network that is penalised for the gaps ΔSP and ΔEO between groups.
 
-    The loss is cross-entropy + λ (SP + EO), from section 5.3 of *Revisiting the Role of
-    Homophily in Fair Graph Representation Learning*. The checkpoint is the epoch with the best
-    ACC + AUC + F1 − ΔSP − ΔEO on the validation nodes. Features are scaled inside, and
-    prediction does not need the groups. This is not the FairGNN of Dai and Wang, which is
+    The loss is cross-entropy + λ·penalty, after section 5.3 of the FairEST paper, *Revisiting the
+    Role of Homophily in Fair Graph Representation Learning*. The default penalty is this package's
+    own, and not the paper's; ``penalty="train"`` gives the paper's. The checkpoint is the epoch
+    with the best ACC + AUC + F1 − ΔSP − ΔEO on the validation nodes. Features are scaled inside,
+    and prediction does not need the groups. This is not the FairGNN of Dai and Wang, which is
     :class:`AdversarialGNNClassifier`.
+
+    The default model, a GCN of one layer, is linear: its logits are a linear function of the scaled
+    features, summed over a node's neighbourhood with a GCN's weights. It ignores ``dropout``. So
+    do ``"gin"`` with one layer and ``"sgc"`` with any number, which are linear too. For a
+    nonlinear model, take ``"sage"``, or ``n_layers=2``.
 
     Parameters
     ----------
@@ -40,29 +46,35 @@ class FairGNNClassifier(NetworkClassifier):
         A built-in encoder, or your own PyG model with ``forward(x, edge_index)``; it gets
         ``edge_weight`` too if it has that parameter. A callable builds it from
         ``(n_features, hidden_size)``. A ready module is copied, and its weights are the start.
+        The built-in encoders are this package's own code, whose convolutions equal PyG's; see
+        :func:`~skfairgraph.nn.make_encoder`.
     lam : float, default=1.0
         The weight λ of the penalty. Zero is the plain GNN, whose checkpoint ignores the gaps.
     penalty : {"graph", "train"}, default="graph"
         ``"graph"`` closes the gaps in the decisions on the observed graph: ΔSP over all nodes
         and ΔEO over the training nodes. They are then in-sample for this graph, and will be
         somewhat larger on the next. ``"train"`` is the paper's Eq. 17: gaps in mean probability
-        on the training nodes, with the groups as edited.
+        on the training nodes, with the groups as edited. With ``sparsity=0`` too, the loss is the
+        paper's Eq. 18.
     hidden_size : int, default=16
         The width of the layers, and of the embedding.
     n_layers : int, default=1
-        The depth. Training samples the neighbours of a layer with over 250,000 edges a batch.
+        The depth of a built-in encoder; for ``"sgc"``, the number of aggregations. Training samples
+        the neighbours of a layer that has over 250,000 edges in a batch.
     dropout : float, default=0.5
-        After each layer of ``"sage"`` and ``"mlp"``, and between the layers of the others.
+        The rate of dropout after each layer of ``"sage"`` and ``"mlp"``, and between the layers of
+        ``"gcn"``, ``"gin"`` and ``"gat"``. With one layer those three ignore it, and ``"sgc"`` and
+        your own encoder always do.
     learning_rate, weight_decay : float, default=0.01 and 0.001
-        For Adam.
+        The settings of the optimiser, Adam.
     sparsity : float, default=0.3
         A group-lasso penalty that drops unhelpful columns. It is divided by the square root of
         the number of training nodes, so it matters most where labels are few. Your own
         encoder does not get it.
     max_epochs : int, default=200
-        The most epochs. The model is validated after each.
+        The largest number of epochs. The model is validated after each.
     updates_per_epoch : int, default=5
-        Gradient steps in an epoch.
+        The number of gradient steps in an epoch.
     patience : int or None, default=50
         Stop after this many epochs without a better checkpoint. None runs every epoch.
     batch_size : int, "auto" or None, default="auto"
@@ -81,7 +93,7 @@ class FairGNNClassifier(NetworkClassifier):
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, RandomState or None, default=None
-        Fixes the fit.
+        The seed of the weights, the splits and the samples. An integer makes a fit repeatable.
 
     Attributes
     ----------

@@ -53,17 +53,23 @@ class FairSINClassifier(NetworkClassifier):
     FairSIN (Yang, Liu, Yan and Shi, 2024) fits a small network M to predict, from a node's
     features, the mean features of its neighbours in other groups. It then classifies X + δ·M(X).
 
+    The variant ``"G"`` uses the groups at prediction: it weights the edges of the graph that it
+    predicts on by that graph's groups. Given a graph without groups, it reads the edges as they
+    are, without a warning, and its predictions differ. The other variants do not read the groups
+    to predict.
+
     Parameters
     ----------
     encoder : str, torch module or callable, default="gcn"
         As for :class:`FairGNNClassifier`.
     variant : {"full", "F", "G"}, default="full"
         ``"full"`` trains M beside the classifier, and ``"F"`` before it. ``"G"`` has no M, and
-        gives edges between groups the weight 1 + δ; it reads the groups of the graph that it
-        predicts on, and leaves the edges of nodes without one as they are.
+        multiplies the weight of each edge between groups by 1 + δ. It leaves the edges of nodes
+        of unknown group as they are.
     delta : float or "auto", default="auto"
         The strength δ. Zero is the plain GNN. ``"auto"`` is 1, or for ``"G"`` the value at which
-        edges between groups get the weight that they would have without homophily.
+        edges between groups get the weight that they would have without homophily. That
+        value is worked out for each graph, the one to predict on too.
     estimator_steps, classifier_steps : int, default=20 and 10
         The updates of M (in the full variant), and of the classifier, in an epoch.
     discriminator_steps : int, default=0

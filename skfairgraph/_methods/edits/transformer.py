@@ -29,15 +29,22 @@ class _Solution(NamedTuple):
 
 
 class EDITSTransformer(GraphTransformer):
-    """Debias the features and the edges of a graph with two groups.
+    """Debias the features and the edges of a graph with two groups, by a variant of EDITS.
 
     EDITS (Dong, Liu, Jalaian and Li, 2022) learns column weights and changes to the edges that
     bring the groups' propagated features together. It drops the columns of least weight, and adds
     and removes the edges of greatest change. It uses the groups of all nodes, and no labels.
 
-    The edit holds for prediction too. On a new graph the same columns are dropped, and the edges
-    are edited afresh from that graph's groups; without groups they stay as they are. The encoder
-    is chosen in the classifier that follows.
+    The edit holds for prediction too, so a model that follows it uses the groups at prediction. On
+    a new graph the same columns are dropped, and the edges are edited afresh from that graph's
+    groups. Without two groups they stay as they are. The encoder is chosen in the classifier that
+    follows.
+
+    This is a variant of the published method, and no setting gives the authors' optimisation. The
+    columns are centred and their wild values softened, the hops are scaled by the degree, and the
+    gap is scaled to its first gradients, so that one set of defaults suits any size of graph. The
+    critic is rescaled and not clipped, and RMSprop has one scale for all weights. The defaults of
+    ``n_drop``, ``closing`` and ``n_candidates`` depart from it too.
 
     Parameters
     ----------
