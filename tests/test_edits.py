@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
@@ -92,3 +93,18 @@ def test_refusals():
         EDITSTransformer(n_drop=9).fit(G)
     with pytest.raises(ValueError, match="limit is 5,000"):
         EDITSTransformer(n_candidates=None).fit(make_biased_graph(5001, random_state=0)[0])
+
+
+@pytest.mark.parametrize("by_subgraph", [False, True])
+def test_the_edges_of_a_single_group_stay_as_they_are(by_subgraph):
+    model, nodes = EDITSTransformer(random_state=0).fit(G), np.flatnonzero(G.s == 0)
+    alike = G.subgraph(nodes)
+    if not by_subgraph:
+        X = pd.DataFrame(alike.X, columns=G.feature_names)
+        alike = Graph(X, alike.A, pd.Categorical(alike.s, categories=[0, 1]))
+    edited = model.transform(alike)
+    assert (edited.A != alike.A).nnz == 0
+    assert_array_equal(edited.X, np.delete(alike.X, model.dropped_columns_, axis=1))
+    refitted = model.fit(alike)
+    assert not refitted.gaps_in_sample_
+    assert not len(refitted.dropped_columns_)

@@ -156,7 +156,7 @@ class EDITSTransformer(GraphTransformer):
         self.column_weights_ = solution.column_weights.copy()
         self.history_ = {name: each.copy() for name, each in solution.history.items()}
         self.dropped_columns_ = np.sort(np.argsort(self.column_weights_, kind="stable")[:n_drop])
-        self.gaps_in_sample_ = data.groups is not None
+        self.gaps_in_sample_ = data.has_groups
         return self
 
     def _key(self) -> tuple[Settings, Any, bytes]:
@@ -183,11 +183,11 @@ class EDITSTransformer(GraphTransformer):
         return graph.derive(lambda data: data.cache.get(key, lambda: edit(data)))
 
     def _solve(self, data: GraphData) -> _Solution:
-        if data.groups is None:
+        if not data.has_groups:
             return _Solution(np.ones(data.X.shape[1]), data.links, {})
-        if len(data.groups.names) > 2:
+        if data.n_groups > 2:
             raise ValueError(
-                f"EDITSTransformer compares two groups, and s has {len(data.groups.names)}. "
+                f"EDITSTransformer compares two groups, and s has {data.n_groups}. "
                 "FairESTTransformer, GraphairTransformer and all the classifiers take any number."
             )
         if self.n_candidates is None and data.n_nodes > _MAX_DENSE_NODES:
@@ -219,6 +219,6 @@ class EDITSTransformer(GraphTransformer):
 
 
 def _count_related(data: GraphData) -> int:
-    if data.groups is None:
+    if data.groups is None or not data.has_groups:
         return 0
     return int(np.sum(group_association(data.X, data.groups, robust=True) > _RELATED))
