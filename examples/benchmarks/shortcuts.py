@@ -150,7 +150,7 @@ def cases():
         (_loop, "_mode_setter", lambda network: network.train),
         (_layers.BatchNorm, "forward", nn.BatchNorm1d.forward),
     ]
-    yield "modules' bookkeeping", classifier("gin", "Bail", penalty="train"), bookkeeping
+    yield "modules' bookkeeping", through_torch("gin", "Bail"), bookkeeping
     yield "dropout", on_credit, [(_layers.Dropout, "mask_for", new_mask)]
     yield (
         "logits by class",
