@@ -23,14 +23,14 @@ def read_adjacency(A: Any, n_nodes: int, ids: np.ndarray | None, directed: bool)
     keep = (sources != targets) & (weights > 0)
     if not keep.all():
         sources, targets, weights = sources[keep], targets[keep], weights[keep]
-    # Equal weights need not move with their edges, and flags take a quarter of the memory.
-    is_even = len(weights) > 0 and weights.min() == weights.max()
-    values = np.ones(len(weights), dtype=bool) if is_even else weights
+    # Equal weights are filled in at the end, since booleans take a quarter of the memory till then.
+    is_uniform = len(weights) > 0 and weights.min() == weights.max()
+    values = np.ones(len(weights), dtype=bool) if is_uniform else weights
     matrix = _collapse_repeats(sources, targets, values, n_nodes)
     if not directed:
         matrix = matrix.maximum(matrix.T)
     matrix.sum_duplicates()
-    if is_even:
+    if is_uniform:
         matrix.data = np.full(matrix.nnz, weights[0])
     return freeze(matrix)
 
@@ -127,7 +127,7 @@ def _collapse_repeats(
     index = sparse.get_index_dtype(maxval=max(n_nodes, 2 * len(weights)))
     ends = sources.astype(index, copy=False), targets.astype(index, copy=False)
     matrix = sparse.csr_array((weights, ends), shape=(n_nodes, n_nodes))
-    if matrix.nnz == len(weights) or weights.dtype == bool:  # a sum of flags is their largest
+    if matrix.nnz == len(weights) or weights.dtype == bool:  # booleans add up to their maximum
         return matrix
     cells = sources.astype(np.int64) * n_nodes + targets
     order = np.argsort(cells)

@@ -1,4 +1,4 @@
-"""Small helpers that the input checks share."""
+"""Small helpers for dense and sparse arrays, and for other libraries' forms of them."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -105,6 +105,8 @@ def row_slices(n_rows: int, width: int) -> Iterator[slice]:
 
 
 class Moments(NamedTuple):
+    """The mean and the standard deviation of each column."""
+
     mean: np.ndarray
     deviation: np.ndarray
 
@@ -115,7 +117,7 @@ def column_moments(X: Any, prepare: Callable[[Any], np.ndarray] = dense) -> Mome
 
 
 def moments_of_rows(read: Callable[[slice], np.ndarray], shape: tuple[int, int]) -> Moments:
-    """The same for a table of this shape that need not exist as a whole."""
+    """The column moments of a table of this shape, which ``read`` makes some rows at a time."""
     first = read(slice(1))[0].astype(np.float64)
 
     def sums(rows: slice) -> np.ndarray:

@@ -52,7 +52,8 @@ class Cache:
         sizes = {key: count_bytes(value) for key, value in entries.items()}
         total = sum(sizes.values())
         for key in list(sizes)[:-1]:
-            # A small result may have taken a pass over a large graph, and even MAX_ENTRIES fit.
+            # Small results stay: one may have taken a pass over a large graph, and together they
+            # cannot exceed MAX_BYTES.
             if total > MAX_BYTES and sizes[key] > MAX_BYTES / MAX_ENTRIES:
                 total -= sizes[key]
                 del entries[key]

@@ -15,7 +15,8 @@ from sklearn.utils import check_array
 
 from .arrays import from_foreign, plain_value
 
-UNKNOWN = -1
+UNKNOWN = -1  # as an index it picks the last entry, so look-up tables keep the unknown's there
+_UNLISTED = -2
 MAX_GROUPS = 500  # the intervals compare every pair of groups
 MAX_NUMERIC_GROUPS = 20  # more distinct numbers than this are a measurement, such as an age
 MAX_CLASSES = 100  # a label with more values is a measurement or an id
@@ -58,11 +59,11 @@ class Categories:
     def codes_in(self, names: np.ndarray, owner: str) -> np.ndarray:
         """The codes in terms of other ``names``, which must include all that occur."""
         positions = {name: code for code, name in enumerate(names.tolist())}
-        recoded = np.array([*(positions.get(name, -2) for name in self.names.tolist()), UNKNOWN])
-        codes = recoded[self.codes]
-        if (codes == -2).any():
-            stranger = plain_value(self.names[self.codes[codes.argmin()]])
-            raise ValueError(f"{owner} has {stranger!r}, which is not one of {names.tolist()}.")
+        recoded = [positions.get(name, _UNLISTED) for name in self.names.tolist()]
+        codes = np.array([*recoded, UNKNOWN])[self.codes]
+        if (is_unlisted := codes == _UNLISTED).any():
+            unlisted = plain_value(self.names[self.codes[is_unlisted.argmax()]])
+            raise ValueError(f"{owner} has {unlisted!r}, which is not one of {names.tolist()}.")
         return codes
 
 
@@ -107,8 +108,11 @@ def read_groups(s: Any, name: str = "s") -> Categories:
     titles = [getattr(each, "name", None) for each in columns]
     if len(set(titles)) < len(titles):
         titles = list(range(len(titles)))
-    pairs = zip(columns, titles, strict=True)
-    return intersect([replace(_read_group_column(a, name), title=b) for a, b in pairs], name)
+    attributes = [
+        replace(_read_group_column(column, name), title=title)
+        for column, title in zip(columns, titles, strict=True)
+    ]
+    return intersect(attributes, name)
 
 
 def intersect(attributes: list[Categories], name: str) -> Categories:

@@ -15,13 +15,17 @@ from .._utils.seeds import private_generator
 from .categories import UNKNOWN
 from .data import Links
 
-_HELD_OUT, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.1, 20_000, 20  # of the links
-# Two classes that link only among themselves reach 2. Such giant blocks are part of the population,
-# and new nodes come from the same ones.
+# The share of the links to hold out, and the limits on their number. These are empirical choices.
+_HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.1, 20_000, 20
+# Communities must enclose this many times as many held-out links as chance would. Two classes that
+# link only among themselves reach 2, and must not count: new nodes come from the same two blocks.
 _LEAST_LIFT = 2.5
-_FOREST = 2.2  # links a node. With so few, a link that is held out leaves no other path
+_FOREST_DEGREE = 2.2  # below this mean degree, a link that is held out leaves no other path
 _MAX_LEVELS, _N_KEPT = 10, 3  # finer levels add nothing to the coarsest few
 _MAX_SWEEPS = 8  # later ones move few nodes
+# Where a level keeps over this share of the communities, merging has stalled, and the resolution is
+# divided by this. Both are empirical choices.
+_STALLED, _RESOLUTION_DIVISOR = 0.75, 3
 
 
 class Partition(NamedTuple):
@@ -30,33 +34,37 @@ class Partition(NamedTuple):
 
 
 def find_communities(links: Links, groups: np.ndarray) -> list[Partition]:
-    """The communities at a few scales, or at none. Chance is given the nodes' ``groups``."""
+    """The communities at a few scales, or at none.
+
+    By chance, a held-out link would lead to any node of its target's group, weighted by degree.
+    """
     A, (sources, targets) = _hold_out(links)
     is_known = groups[targets] != UNKNOWN
     sources, targets = sources[is_known], targets[is_known]
-    n_links, is_open, found = np.diff(A.indptr), np.ones(len(sources), bool), []
-    is_untestable = len(sources) < _FEWEST_HELD_OUT or A.nnz < _FOREST * np.count_nonzero(n_links)
+    n_links, is_between, partitions = np.diff(A.indptr), np.ones(len(sources), bool), []
+    is_forest = A.nnz < _FOREST_DEGREE * np.count_nonzero(n_links)
+    is_untestable = is_forest or len(sources) < _FEWEST_HELD_OUT
     for labels, resolution in _louvain_levels(A):
-        if is_untestable:  # so Louvain's word is taken
+        if is_untestable:  # Louvain's own levels are then trusted, if they have no giant community
             is_giant = np.bincount(labels).max() > len(labels) / _LEAST_LIFT
-            found += [Partition(labels)] * (resolution == 1 and not is_giant)
+            if resolution == 1 and not is_giant:
+                partitions.append(Partition(labels))
             continue
-        ends = sparse.csr_array((n_links, (labels, groups + 1)))
-        chances = (
-            ends[labels[sources], groups[targets] + 1]
-            / ends.sum(axis=0).clip(1)[groups[targets] + 1]
-        )
+        volumes = sparse.csr_array((n_links, (labels, groups + 1)))  # by community and group
+        columns = groups[targets] + 1
+        chances = volumes[labels[sources], columns] / volumes.sum(axis=0).clip(1)[columns]
         is_inside = labels[sources] == labels[targets]
-        # Only links that the last level left open can speak for merging its communities.
-        if _beats_chance(is_inside[is_open].sum(), chances[is_open].sum()):
-            found.append(Partition(labels, float(is_inside.mean())))
-            is_open = ~is_inside
+        # Only the links between the last kept level's communities can justify merging those.
+        if _beats_chance(is_inside[is_between].sum(), chances[is_between].sum()):
+            partitions.append(Partition(labels, float(is_inside.mean())))
+            is_between = ~is_inside
         elif _LEAST_LIFT * chances.sum() > max(is_inside.sum(), _FEWEST_HELD_OUT):
             break  # no coarser level will do better
-    return found[-_N_KEPT:]
+    return partitions[-_N_KEPT:]
 
 
 def _beats_chance(observed: float, expected: float) -> bool:
+    """Whether a count reaches the least lift, with two Poisson standard errors to spare."""
     return observed > _LEAST_LIFT * expected + 2 * np.sqrt(expected) + 1
 
 
@@ -65,7 +73,7 @@ def _hold_out(links: Links) -> tuple[Any, np.ndarray]:
     A = links.A.maximum(links.A.T).tocsr() if links.directed else links.A.copy()
     A.data = np.log1p(A.data / A.data.mean())  # or a few heavy links would decide everything
     n_links = np.diff(A.indptr)
-    n_drawn = min(int(_HELD_OUT * A.nnz / 2), _MOST_HELD_OUT)
+    n_drawn = min(int(_HELD_OUT_SHARE * A.nnz / 2), _MOST_HELD_OUT)
     entries = np.unique(private_generator().integers(A.nnz, size=n_drawn))
     ends = np.array([A.indptr.searchsorted(entries, side="right") - 1, A.indices[entries]])
     ends = ends[:, n_links[ends].min(axis=0) > 2]  # others could not be placed without the link
@@ -103,8 +111,8 @@ def _louvain_levels(A: Any) -> Iterator[tuple[np.ndarray, float]]:
         yield labels, resolution
         if np.count_nonzero(coarse.data) == np.count_nonzero(coarse.diagonal()):
             return
-        if merged.max() + 1 > 0.75 * n_communities:
-            resolution /= 3
+        if merged.max() + 1 > _STALLED * n_communities:
+            resolution /= _RESOLUTION_DIVISOR
 
 
 @compiled()
@@ -117,9 +125,13 @@ def _move_nodes(
     order: np.ndarray,
     scale: float,
 ) -> np.ndarray:
-    """Move each node to the neighbours' community that adds most to the modularity."""
+    """Move each node to the neighbours' community that adds most to the modularity.
+
+    ``scale`` is the resolution over the total strength. A node is visited again only after one of
+    its neighbours has moved.
+    """
     n_nodes = len(labels)
-    volumes, pulls, is_due = np.zeros(n_nodes), np.zeros(n_nodes), np.ones(n_nodes)
+    volumes, weights_to, is_due = np.zeros(n_nodes), np.zeros(n_nodes), np.ones(n_nodes)
     for node in range(n_nodes):
         volumes[labels[node]] += strengths[node]
     for _ in range(_MAX_SWEEPS):
@@ -129,15 +141,15 @@ def _move_nodes(
             is_due[node], own, entries = 0, labels[node], range(indptr[node], indptr[node + 1])
             for at in entries:
                 if indices[at] != node:
-                    pulls[labels[indices[at]]] += weights[at]
+                    weights_to[labels[indices[at]]] += weights[at]
             volumes[own] -= strengths[node]
-            price = scale * strengths[node]
-            best, best_gain = own, pulls[own] - price * volumes[own]
+            null_term = scale * strengths[node]
+            best, best_gain = own, weights_to[own] - null_term * volumes[own]
             for at in entries:
                 label = labels[indices[at]]
-                if pulls[label] - price * volumes[label] > best_gain:
-                    best, best_gain = label, pulls[label] - price * volumes[label]
-                pulls[label] = 0
+                if weights_to[label] - null_term * volumes[label] > best_gain:
+                    best, best_gain = label, weights_to[label] - null_term * volumes[label]
+                weights_to[label] = 0
             volumes[best] += strengths[node]
             if best != own:
                 labels[node] = best

@@ -32,7 +32,7 @@ def read_pyg(data: Any, sensitive: Any, weight: str | None) -> tuple[Any, Any, A
         transposed = from_foreign(getattr(data, "adj_t", None))
         return data.x, getattr(data, "adj", None) if transposed is None else transposed.T, sensitive
     weight = weight or "edge_weight"
-    _name_unused(set(data.edge_attrs()) - {"edge_index", weight}, "from_pyg")
+    _warn_of_unused(set(data.edge_attrs()) - {"edge_index", weight}, "from_pyg")
     ends, weights = from_foreign(data.edge_index), from_foreign(getattr(data, weight, None))
     if weights is not None and np.shape(weights) not in [ends.shape[1:], (ends.shape[1], 1)]:
         raise ValueError(
@@ -42,7 +42,7 @@ def read_pyg(data: Any, sensitive: Any, weight: str | None) -> tuple[Any, Any, A
     return data.x, _matrix(ends, weights, data.x.shape[0]), sensitive
 
 
-def _name_unused(attributes: set[Any], reader: str) -> None:
+def _warn_of_unused(attributes: set[Any], reader: str) -> None:
     if attributes:
         warnings.warn(
             f"The edge attributes {sorted(map(str, attributes))} are left out. If one of them "
@@ -105,7 +105,7 @@ def read_networkx(
     if weight is not None and weight not in present:
         raise ValueError(f"No edge has the attribute {weight!r}. They have {sorted(present)}.")
     weight = weight or "weight"
-    _name_unused(present - {weight}, "from_networkx")
+    _warn_of_unused(present - {weight}, "from_networkx")
     edges = [(position[u], position[v], w) for u, v, w in graph.edges(data=weight, default=1)]
     table = np.array(edges, dtype=float).reshape(-1, 3).T
     return pd.DataFrame(columns, ids), _matrix(table[:2].astype(int), table[2], len(ids)), s

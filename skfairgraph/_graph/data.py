@@ -59,6 +59,7 @@ class Links:
 
     @classmethod
     def of_incoming(cls, incoming: Any) -> "Links":
+        """Directed links, from the matrix that ``incoming`` is to return."""
         links = cls(incoming.T.tocsr(), directed=True)
         links._transposed.get("incoming", lambda: freeze(incoming))
         return links
@@ -126,8 +127,9 @@ class GraphData:
             )
         for array in self._arrays():
             freeze(array)
-        if self.text is not None and self.text.X is not self.X and not self.text.wordy:
-            object.__setattr__(self, "text", None)  # a step has used its numbers, and changed them
+        if self.text is not None and self.text.X is not self.X and not self.text.word_columns:
+            # A step has read the text as numbers and changed those, so the text is out of date.
+            object.__setattr__(self, "text", None)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, text=state["text"] and replace(state["text"], X=state["X"]))
@@ -145,8 +147,8 @@ class GraphData:
     ) -> "GraphData":
         """Data that is derived from no other graph."""
         contents = [*buffers(X), *buffers(links.A)]
-        if text is not None and text.wordy:
-            words = text.cells[text.wordy].astype(str)
+        if text is not None and text.word_columns:
+            words = text.cells[text.word_columns].astype(str)
             contents.append(pd.util.hash_pandas_object(words, index=False).to_numpy())
         return cls(X, links, groups, feature_names, node_ids, Origin(contents), text=text)
 
@@ -165,12 +167,12 @@ class GraphData:
     @property
     def has_words(self) -> bool:
         """Whether a column cannot be used until it is encoded. X has NaN there."""
-        return self.text is not None and bool(self.text.wordy)
+        return self.text is not None and bool(self.text.word_columns)
 
     def refuse_words(self, user: str) -> None:
         """Raise for a ``user`` that needs numbers, if a column has none."""
-        if self.text is not None and self.text.wordy:
-            at = self.text.wordy[0]
+        if self.text is not None and self.text.word_columns:
+            at = self.text.word_columns[0]
             raise ValueError(
                 f"X's column {at if self.feature_names is None else self.feature_names[at]!r} is "
                 f"not numeric, and {user} needs numbers. Encode it first, for example with "

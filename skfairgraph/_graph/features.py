@@ -16,10 +16,10 @@ def read_features(X: Any) -> tuple[Any, TextColumns | None]:
     X = from_foreign(X)
     if not isinstance(X, pd.DataFrame):
         return _read_numbers(X), None
-    numbers, cells, wordy = split_text(X)
+    numbers, cells, word_columns = split_text(X)
     features = _read_numbers(numbers)
-    is_kept = len(cells.columns) and (wordy or not sparse.issparse(features))
-    return features, TextColumns(cells, features, wordy) if is_kept else None
+    is_kept = len(cells.columns) and (word_columns or not sparse.issparse(features))
+    return features, TextColumns(cells, features, word_columns) if is_kept else None
 
 
 def _read_numbers(X: Any) -> Any:

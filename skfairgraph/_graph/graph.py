@@ -150,7 +150,17 @@ class Graph:
         return self if self._rows is None else self._with(_rows=None)
 
     def subgraph(self, key: Any) -> "Graph":
-        """A new graph of these nodes and the edges among them, for inductive evaluation."""
+        """A new graph of some nodes and the edges among them, for inductive evaluation.
+
+        Parameters
+        ----------
+        key : slice, mask or array of positions
+            The nodes to keep, as in ``G[key]``.
+
+        Returns
+        -------
+        Graph
+        """
         rows = self._positions(key)
         if not len(rows):
             raise ValueError("A subgraph needs at least one node, and the key selects none.")
@@ -166,6 +176,15 @@ class Graph:
         """The same view of a graph in which these nodes' groups are unknown.
 
         A fit on it cannot close the gaps on those nodes, so they show how it does on new ones.
+
+        Parameters
+        ----------
+        key : slice, mask or array of positions
+            The nodes whose groups to hide, as in ``G[key]``.
+
+        Returns
+        -------
+        Graph
         """
         others = np.setdiff1d(self.whole.nodes, self._positions(key))
         return self.derive(lambda data: data.with_groups_of(others))
@@ -220,7 +239,18 @@ class Graph:
         return self._observed if self._edited is None else self._edited()
 
     def derive(self, change: Callable[[GraphData], GraphData]) -> "Graph":
-        """The same view of changed data. An edited version is changed too, once it is read."""
+        """The same view of a changed graph.
+
+        Parameters
+        ----------
+        change : callable
+            A function from the whole graph's ``data`` to new data. Where there is a training-only
+            edit, it is also applied to the edited version, once that is read.
+
+        Returns
+        -------
+        Graph
+        """
         edited = self._edited
         return self._with(
             _is_for_fitting=False,
@@ -229,7 +259,18 @@ class Graph:
         )
 
     def derive_for_training(self, change: Callable[[GraphData], GraphData]) -> "Graph":
-        """The same view with a training-only edit, which is not made until it is read."""
+        """The same view with a training-only edit, which is not made until it is read.
+
+        Parameters
+        ----------
+        change : callable
+            A function from the whole graph's ``data`` to the data to train on. Predictions still
+            use the ``observed`` graph.
+
+        Returns
+        -------
+        Graph
+        """
         return self._with(_edited=cache(lambda: change(self.data)))
 
     def for_fitting(self) -> "Graph":
@@ -294,10 +335,22 @@ class Graph:
     ) -> "Graph":
         """Read a PyG ``Data`` object's ``x``, ``edge_index`` and ``edge_weight``.
 
-        ``sensitive`` is the name of an attribute, or the groups themselves; by default it is
-        ``data.s`` where that exists. ``weight`` names another attribute to take the weights from,
-        and a warning names the edge attributes that are left out. By default the graph is directed
-        if its edges are, as PyG would treat them.
+        Parameters
+        ----------
+        data : torch_geometric.data.Data
+            The graph. Without an ``edge_index``, its ``adj_t`` or ``adj`` gives the edges.
+        sensitive : str or array-like, default=None
+            The name of an attribute, or the groups themselves. By default it is ``data.s``, where
+            that exists.
+        weight : str, default=None
+            Another attribute to take the weights from. A warning names the edge attributes that
+            are left out.
+        directed : bool, default=None
+            By default the graph is directed unless its edges are symmetric, as PyG would treat it.
+
+        Returns
+        -------
+        Graph
         """
         X, A, s = convert.read_pyg(data, sensitive, weight)
         graph = cls(X, A, s, directed=True if directed is None else directed)
@@ -319,10 +372,23 @@ class Graph:
         sensitive: str | Sequence[str] | None = None,
         weight: str | None = None,
     ) -> "Graph":
-        """Read a NetworkX graph; ``features`` and ``sensitive`` name node attributes.
+        """Read a NetworkX graph.
 
-        A feature attribute holds a number or a vector. Weights come from the edge attribute
-        ``"weight"``, or the one that ``weight`` names, and a warning names any others.
+        Parameters
+        ----------
+        graph : networkx.Graph or networkx.DiGraph
+            The graph. Its nodes become the ``node_ids``.
+        features : str or list of str
+            The node attributes that make up X. Each holds a number or a vector.
+        sensitive : str or list of str, default=None
+            The node attributes that give the groups.
+        weight : str, default=None
+            The edge attribute that holds the weights, which by default is ``"weight"``. A warning
+            names the edge attributes that are left out.
+
+        Returns
+        -------
+        Graph
         """
         X, A, s = convert.read_networkx(graph, features, sensitive, weight)
         return cls(X, A, s, directed=graph.is_directed())
@@ -346,7 +412,7 @@ def _require_two_groups(groups: Categories, s: Any) -> None:
     has_others = (
         isinstance(getattr(s, "dtype", None), pd.CategoricalDtype) and len(s.dtype.categories) > 1
     )
-    if len(groups.names) < 2 - has_others:
+    if len(groups.names) < (1 if has_others else 2):
         raise ValueError(
             f"s needs two groups or more, but its known values are {groups.names.tolist()}. "
             "Pass s=None for a graph without groups or, to predict for one group, a "

@@ -55,7 +55,7 @@ def group_association(X: Any, groups: Categories, *, robust: bool = False) -> np
 
 
 def rank_columns(data: GraphData) -> tuple[np.ndarray, np.ndarray]:
-    """The other varying columns from most to least related to s, and the copies of s."""
+    """The varying columns that are not copies of s, the most related first; and the copies."""
     return data.cache.get("ranked columns", lambda: _rank_columns(data))
 
 
@@ -77,7 +77,8 @@ def follow_groups(
     mid-range (Eq. 16 of the FairEST paper) or, with more than two groups, move with the mean.
     Wild values count in neither.
     """
-    columns, moved = np.concatenate([reflected, copied]), np.flatnonzero(groups.codes != after)
+    columns = np.concatenate([reflected, copied])
+    moved = np.flatnonzero(groups.codes != after)
     block = dense(X[:, columns])
     if len(groups.names) == 2:
         values = np.add(*usual_range(block)) - block[moved]
@@ -85,7 +86,8 @@ def follow_groups(
         means = group_means(soften(block, find_wide_fences(block)), groups)
         values = block[moved] + means[after[moved]] - means[groups.codes[moved]]
     codes, members = np.unique(groups.codes, return_index=True)
-    values[:, len(reflected) :] = block[members[codes.searchsorted(after[moved])], len(reflected) :]
+    donors = members[codes.searchsorted(after[moved])]  # one node of each new group
+    values[:, len(reflected) :] = block[donors, len(reflected) :]
     if sparse.issparse(X):
         cells = moved.repeat(len(columns)), np.tile(columns, len(moved))
         old, new = (

@@ -23,12 +23,7 @@ def joined(old: GraphData, new: GraphData, edges: Any) -> GraphData:
         )
     check_same_columns(old, new, "X")
     n_nodes, ids, directed = old.n_nodes + new.n_nodes, _joined_ids(old, new), old.links.directed
-    # Two rows are two edges here, where Graph could take them for an edge index or a matrix.
-    if isinstance(edges, list | pd.DataFrame) and np.shape(edges) == (2, 2):
-        if isinstance(edges, pd.DataFrame):
-            edges = edges.iloc[[0, 1, 1]]
-        elif isinstance(edges[0], tuple):
-            edges = [*edges, edges[1]]
+    edges = _without_square_shape(edges)
     try:
         A = read_adjacency(edges, n_nodes, ids, directed)
     except ValueError as error:
@@ -46,6 +41,19 @@ def joined(old: GraphData, new: GraphData, edges: Any) -> GraphData:
     data = GraphData.new(X, links, groups, old.feature_names, ids, text)
     data.origin.parent = old.origin
     return data
+
+
+def _without_square_shape(edges: Any) -> Any:
+    """Two edges, as tuples or in a data frame, with the second one repeated.
+
+    The shape (2, 2) would be refused, since it could be a matrix or an edge index. A repeated edge
+    counts once.
+    """
+    if isinstance(edges, pd.DataFrame) and edges.shape == (2, 2):
+        return edges.iloc[[0, 1, 1]]
+    if isinstance(edges, list) and np.shape(edges) == (2, 2) and isinstance(edges[0], tuple):
+        return [*edges, edges[1]]
+    return edges
 
 
 def with_old_edges(old: GraphData, A: Any) -> Any:
@@ -115,9 +123,8 @@ def joined_groups(old: GraphData, new: Categories | None, n_new: int) -> Categor
         )
     attributes = []
     for a, b, named in zip(first, second, some.attributes or [some], strict=True):
-        names = read_categories(
-            [*a.names.tolist(), *b.names.tolist()], "s, with the graph's,"
-        ).names
+        both = [*a.names.tolist(), *b.names.tolist()]
+        names = read_categories(both, "s, with the graph's,").names
         codes = np.concatenate([each.codes_in(names, "s") for each in (a, b)])
         attributes.append(replace(named, codes=codes, names=names))
     return intersect(attributes, "s")

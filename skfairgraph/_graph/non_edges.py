@@ -11,14 +11,14 @@ from .pair_groups import PairGroups
 
 
 def uniform_non_edges(edges: np.ndarray, n_nodes: int, rng: np.random.Generator) -> np.ndarray:
-    """As many as there are ``edges``, each of which is listed once, with its lower end first."""
+    """As many non-edges as ``edges``, which lists each edge once, with its lower end first."""
     return _draw(edges, np.arange(1, n_nodes + 1), np.full(n_nodes, n_nodes), "pairs", rng)
 
 
 def matched_non_edges(
     edges: np.ndarray, groups: PairGroups, rng: np.random.Generator
 ) -> np.ndarray:
-    """The same, with as many in each group of pairs as the edges have."""
+    """As ``uniform_non_edges``, with as many in each group of pairs as the edges have."""
     n_groups = len(groups.nodes.names)
     codes = groups.nodes.codes % (n_groups + 1)  # which puts the unknown last
     order = np.argsort(codes, kind="stable")
@@ -50,6 +50,7 @@ def _draw(
         )
     taken = np.sort(firsts[edges[:, 0]] + edges[:, 1] - starts[edges[:, 0]])
     numbers = np.sort(rng.choice(n_free, len(edges), replace=False, shuffle=False))
+    # From a rank among the free numbers to the number itself, by skipping those that are taken.
     numbers += (taken - np.arange(len(taken))).searchsorted(numbers, side="right")
     lower = firsts.searchsorted(numbers, side="right") - 1
     return np.column_stack([lower, starts[lower] + numbers - firsts[lower]])

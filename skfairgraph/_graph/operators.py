@@ -35,7 +35,10 @@ def operator_rows(
 
 
 def new_operator_rows(links: Links, operator: str, incoming: Any) -> tuple[Any, np.ndarray]:
-    """As ``operator_rows``, for new nodes with these edges into them. Their loops come apart."""
+    """As ``operator_rows``, for new nodes with these edges into them.
+
+    The new nodes have no columns in the matrix, so the weights of their self-loops come second.
+    """
     matrix, counts = incoming.astype(np.float32), np.diff(incoming.indptr)
     totals = matrix.sum(axis=1)
     if operator == "mean":

@@ -100,6 +100,7 @@ def find_wide_fences(X: Any) -> Fences:
         return find_fences(X)
     sample = sample_rows(X)
     medians, spreads = medians_and_spreads(sample)
+    # Twice as far out as the ordinary fences, or as all but the wildest values if that is further.
     bulk = np.quantile(np.abs(sample - medians), 1 - _MOST_WILD, axis=0, method="lower")
     radii = np.where(spreads > 0, 2 * np.maximum(_SPREADS * spreads, bulk), np.inf)
     return Fences(medians - radii, medians + radii, tail=np.full(len(radii), np.inf))

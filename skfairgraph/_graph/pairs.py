@@ -43,6 +43,8 @@ class NodePairs:
     ----------
     graph : Graph
         The graph that ``pairs`` are positions in.
+    level : str
+        As given.
 
     Examples
     --------
@@ -127,7 +129,7 @@ class NodePairs:
 
     @property
     def ends(self) -> np.ndarray:
-        """The same as positions in ``graph.whole``."""
+        """The ends of the selected pairs as positions in ``graph.whole``."""
         return self.graph.nodes[self.pairs]
 
     @property
@@ -159,7 +161,7 @@ class NodePairs:
         view._rows = rows
         return view
 
-    __iter__ = None  # Python would else iterate by indexing, which gives views without end
+    __iter__ = None  # or Python would iterate by indexing, and each item would be a view again
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         raise TypeError(

@@ -32,6 +32,7 @@ class Reference(TypedDict):
 
 
 def typical_node(data: GraphData, rows: np.ndarray) -> Reference:
+    """The reference for these nodes, from a sample of them where they are many."""
     n_rows = max(_MOST_CELLS * data.n_nodes // max(data.X.size, 1), _FEWEST_ROWS)
     if len(rows) > n_rows:
         rows = private_generator().choice(rows, n_rows, replace=False)
@@ -44,29 +45,29 @@ def typical_node(data: GraphData, rows: np.ndarray) -> Reference:
     values, means = _without_wild_values(X), np.zeros(data.X.shape[1])
     means[columns] = np.einsum("ij->j", values) / len(values)
 
-    some = private_generator().permutation(len(values))[:_FEWEST_ROWS]
+    sample = private_generator().permutation(len(values))[:_FEWEST_ROWS]
     # Bands of a few rows each would be those rows, so they are all the mean.
-    size = len(some) // N_BANDS
-    ordered, bands = np.sort(values[some], axis=0), np.zeros((N_BANDS, len(columns)))
+    size = len(sample) // N_BANDS
+    ordered, bands = np.sort(values[sample], axis=0), np.zeros((N_BANDS, len(columns)))
     if size >= _LEAST_SHARED:
         bands = ordered[: size * N_BANDS].reshape(N_BANDS, size, -1).mean(axis=1)
-    medians = ordered[(np.arange(0.5, N_BANDS) * len(some) / N_BANDS).astype(int)]
+    medians = ordered[(np.arange(0.5, N_BANDS) * len(sample) / N_BANDS).astype(int)]
     n_distinct = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
-    is_code = (ordered % 1 == 0).all(axis=0) & (n_distinct <= len(some) / _LEAST_SHARED)
+    is_code = (ordered % 1 == 0).all(axis=0) & (n_distinct <= len(sample) / _LEAST_SHARED)
     cells = {} if data.text is None else data.text.cells.iloc[rows]
     return {
         "X": means,
         "columns": columns,
         "bands": bands - bands.mean(axis=0) + means[columns],
         "codes": np.where(is_code, medians, np.nan),
-        "text": {int(position): _usual(column) for position, column in cells.items()},
+        "text": {int(position): _usual_text(column) for position, column in cells.items()},
         "degree": float(np.median(degrees(data.links)[rows])),
         "n_links": int(np.median(count_edges_into(data.links, rows))),
     }
 
 
 def _without_wild_values(X: Any) -> np.ndarray:
-    """With the mean in place of a blank."""
+    """Dense X with its heavy-tailed columns clipped, and a column's mean in place of a blank."""
     X = dense(X).astype(float)
     if np.isnan(X).any():
         X = pd.DataFrame(X).pipe(lambda frame: frame.fillna(frame.mean())).to_numpy(copy=True)
@@ -79,7 +80,8 @@ def _without_wild_values(X: Any) -> np.ndarray:
     return X
 
 
-def _usual(column: pd.Series) -> list[str]:
+def _usual_text(column: pd.Series) -> list[str]:
+    """N_BANDS of a column's values, in their shares and without rare ones; of dates, the mean."""
     if column.dtype.kind in "mM":
         return [str(column.mean())] * N_BANDS
     counts = column.value_counts()
@@ -100,7 +102,10 @@ def with_reference_text(column: pd.Series, texts: list[str]) -> pd.Series:
 
 
 def with_whole_codes(reference: Reference) -> Reference:
-    """For a model that may take whole numbers for categories, of which their mean is none."""
+    """The reference with medians in place of means, in the columns of a few whole numbers.
+
+    It is for a model that encodes such columns as categories, and would not know their mean.
+    """
     codes, X = reference["codes"], reference["X"].copy()
     is_code = ~np.isnan(codes[0])
     X[reference["columns"][is_code]] = codes[N_BANDS // 2, is_code]

@@ -11,8 +11,8 @@ from sklearn.utils import check_array
 from .._utils.params import check_values, integer, real
 from .arrays import from_foreign
 
-_ROWS_AT_ONCE = 1024
-_PROBES = 256
+_ROWS_AT_ONCE = 1024  # the tree returns Python lists, which take much memory for each link
+_PROBES = 256  # rows from which the number of links is estimated, before any is made
 
 
 def similarity_graph(X: Any, threshold: float, *, max_edges: int = 50_000_000) -> Any:
@@ -48,8 +48,10 @@ def similarity_graph(X: Any, threshold: float, *, max_edges: int = 50_000_000) -
     n_nodes, tree = len(X), KDTree(X, leafsize=32)
 
     probes = X[np.linspace(0, n_nodes - 1, min(n_nodes, _PROBES), dtype=int)]
-    found = tree.query_ball_point(probes, _reach(tree, probes, threshold)[1], return_length=True)
-    _check_size(int((found.mean() - 1) * n_nodes), max_edges)
+    in_radius = tree.query_ball_point(
+        probes, _floor_and_radius(tree, probes, threshold)[1], return_length=True
+    )
+    _check_size(int((in_radius.mean() - 1) * n_nodes), max_edges)
 
     parts, n_links = [], 0
     for start in range(0, n_nodes, _ROWS_AT_ONCE):
@@ -60,7 +62,9 @@ def similarity_graph(X: Any, threshold: float, *, max_edges: int = 50_000_000) -
     return A.maximum(A.T)
 
 
-def _reach(tree: KDTree, rows: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+def _floor_and_radius(
+    tree: KDTree, rows: np.ndarray, threshold: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The similarity that each row's links must exceed, and a radius that holds them all."""
     nearest = tree.query(rows, k=2, workers=-1)[0][:, 1]
     floor = threshold * (1 / (1 + nearest))
@@ -70,10 +74,10 @@ def _reach(tree: KDTree, rows: np.ndarray, threshold: float) -> tuple[np.ndarray
 
 def _links_from(tree: KDTree, start: int, threshold: float) -> Any:
     rows = tree.data[start : start + _ROWS_AT_ONCE]
-    floor, radius = _reach(tree, rows, threshold)
-    found = tree.query_ball_point(rows, radius, workers=-1, return_sorted=False)
-    sources = np.repeat(np.arange(len(rows), dtype=np.int32), [len(each) for each in found])
-    targets = np.fromiter(chain.from_iterable(found), dtype=np.int32, count=len(sources))
+    floor, radius = _floor_and_radius(tree, rows, threshold)
+    in_radius = tree.query_ball_point(rows, radius, workers=-1, return_sorted=False)
+    sources = np.repeat(np.arange(len(rows), dtype=np.int32), [len(each) for each in in_radius])
+    targets = np.fromiter(chain.from_iterable(in_radius), dtype=np.int32, count=len(sources))
     squares = np.zeros(len(sources))
     for own, other in zip(rows.T, tree.data.T, strict=True):
         squares += (own[sources] - other[targets]) ** 2

@@ -13,11 +13,14 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 @dataclass(frozen=True, eq=False)
 class TextColumns:
-    """X has NaN in their places, or numbers for a column that can be read so, such as "02139"."""
+    """The cells of the columns that were not numbers, as they were given.
+
+    In their place X has NaN, or numbers where a column can be read as such, as "02139" can.
+    """
 
     cells: pd.DataFrame  # labelled by position in X
-    X: Any  # the one that they were read with
-    wordy: list[int]  # the positions of those that cannot be read as numbers
+    X: Any  # the features that these cells belong to
+    word_columns: list[int]  # the positions of those that cannot be read as numbers
 
     def of_rows(self, rows: np.ndarray, X: Any) -> "TextColumns":
         return replace(self, cells=self.cells.iloc[rows].reset_index(drop=True), X=X)
@@ -32,7 +35,7 @@ class TextColumns:
 
 def split_text(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, list[int]]:
     """The frame as numbers, the columns that had other types, and those of them that are words."""
-    frame, cells, wordy = frame.infer_objects(), {}, []
+    frame, cells, word_columns = frame.infer_objects(), {}, []
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind in "biufc":
             continue
@@ -41,9 +44,9 @@ def split_text(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, list[in
             cells[position] = column.reset_index(drop=True)
         numbers = None if dtype.kind in "mM" else _as_numbers(column)
         if numbers is None:
-            wordy.append(position)
+            word_columns.append(position)
         frame.isetitem(position, np.full(len(frame), np.nan) if numbers is None else numbers)
-    return frame, pd.DataFrame(cells, copy=True), wordy
+    return frame, pd.DataFrame(cells, copy=True), word_columns
 
 
 def _as_numbers(column: pd.Series) -> pd.Series | None:

@@ -28,11 +28,12 @@ def sum_in_threads(function: Callable[[Part], Any], parts: Iterable[Part]) -> An
 
 def _results(function: Callable[[Part], Any], parts: Iterable[Part]) -> Iterator[Any]:
     parts = list(parts)
+    n_threads = _count_threads() if len(parts) >= _FEWEST_PARTS else 1
     # Once the main thread has ended, Python lets no pool start.
-    if len(parts) < _FEWEST_PARTS or _count_threads() == 1 or not main_thread().is_alive():
+    if n_threads == 1 or not main_thread().is_alive():
         yield from map(function, parts)
         return
-    with ThreadPoolExecutor(_count_threads()) as pool:  # one that was kept would not survive a fork
+    with ThreadPoolExecutor(n_threads) as pool:  # a pool that was kept would not survive a fork
         yield from pool.map(function, parts)
 
 

@@ -19,20 +19,24 @@ class Closure(NamedTuple):
 
 
 def measure_closure(links: Links, groups: np.ndarray) -> Closure:
-    """Chance is a graph with the same degrees, and as many links between any two groups."""
+    """The closure of a sample of the paths of two links.
+
+    Chance is a random graph with the same degrees, and as many links between any two groups.
+    """
     A = (links.A + links.A.T if links.directed else links.A).astype(bool).astype(np.float32)
     n_links, codes = np.diff(A.indptr).astype(float), groups + 1
     order = private_generator().permutation(len(codes))
     rows = order[: max((A @ n_links)[order].cumsum().searchsorted(_MOST_PATHS), 1)]
     own = A[rows]
     paths = (own @ A).tocoo()
-    is_open = rows[paths.row] != paths.col
-    first, last, counts = rows[paths.row[is_open]], paths.col[is_open], paths.data[is_open]
+    is_path = rows[paths.row] != paths.col
+    first, last, counts = rows[paths.row[is_path]], paths.col[is_path], paths.data[is_path]
 
     members = membership(codes, codes.max() + 1).T
     between = (members.T @ (A @ members)).toarray()
-    spare = np.maximum(n_links - 1, 0) / between.sum(axis=1).clip(1)[codes]
-    chances = spare[first] * spare[last] * between[codes[first], codes[last]]
+    # Each end's other links, as a share of all that its group has.
+    stubs = np.maximum(n_links - 1, 0) / between.sum(axis=1).clip(1)[codes]
+    chances = stubs[first] * stubs[last] * between[codes[first], codes[last]]
     expected, closed = counts @ chances.clip(max=1), float(paths.multiply(own).sum())
     # Each triangle is counted up to six times, which multiplies the variance.
     if closed - expected <= 2 * np.sqrt(6 * (expected + 1)):

@@ -58,7 +58,7 @@ def probe_graph(graph: Graph, reference: Reference, player_of: np.ndarray, probe
             ]
             values = with_reference_text(column, reference["text"].get(position, [""] * N_BANDS))
             cells[position] = values.iloc[np.concatenate(rows)].reset_index(drop=True)
-        text = TextColumns(pd.DataFrame(cells), X, data.text.wordy)
+        text = TextColumns(pd.DataFrame(cells), X, data.text.word_columns)
     ids = data.node_ids
     ids = None if ids is None else np.append(ids, np.full(n_before + len(probes.nodes), None))
     links, origin = _links(data.links, reference, probes), Origin("probes", data.origin)
