@@ -21,7 +21,7 @@ from skfairgraph import (
     load_model,
     save_model,
 )
-from skfairgraph._rules.link import to_probabilities, to_scores
+from skfairgraph._rules.score_scale import to_probabilities, to_scores
 from skfairgraph.datasets import make_biased_graph
 from skfairgraph.exceptions import (
     ConstantPredictionWarning,

@@ -77,7 +77,7 @@ def test_links_by_similarity_tie_nothing_but_households_that_are_alike_do():
     assert audit(model, G, y).gaps.equals(plain.gaps)
     X = 10 * rng.normal(size=(200, 6)).repeat(10, axis=0) + rng.normal(size=(2000, 6))
     households = sparse.kron(sparse.eye_array(200), np.ones((10, 10)))
-    assert Ties.of(Graph(X, households).data).most_effect == np.inf
+    assert Ties.of(Graph(X, households).data).max_design_effect == np.inf
 
 
 def test_stated_groups_and_repeated_nodes_count_once():

@@ -19,8 +19,8 @@ from .._models.pooling import fit_pool
 from .._models.running import one_thread
 from .._rules.bounded import BoundedClassifier
 from .._rules.by_fold import ByFold
-from .._rules.by_group import FLOOR, LEAST_SCALE, Ladder, calibrate, rules_of_groups
-from .._rules.evidence import Trial
+from .._rules.by_group import FLOOR, LEAST_SCALE, RankScale, calibrate, rules_of_groups
+from .._rules.evaluation import Trial
 from .._rules.held_out import HeldOut
 from .._rules.path import Choice
 from .._tasks.classes import Classification
@@ -248,18 +248,18 @@ class FairLinkClassifier(BoundedClassifier):
         self.groups_ = np.empty(0, object) if groups is None else groups.names
         codes = task.groups_of(nodes.rows)
         self.unknown_share_ = float(np.mean(codes == UNKNOWN))
-        rules = rules_of_groups(np.bincount(codes + 1, minlength=len(self.groups_) + 1)[1:])
+        rules = rules_of_groups(codes, len(self.groups_))
         membership = rules.T.take(codes, axis=1)
         both = np.column_stack([1 - raw, raw])
         probabilities, scale = calibrate(both, membership, nodes)
         gains = self._goal(task).class_gains(probabilities)
         # The path starts from one threshold for all, so that the plain model is blind to groups.
-        ladder = Ladder(raw, scale, (both * gains).argmax(axis=1).mean())
-        arrays = np.outer([0, 1], ladder.scores)[None], membership, probabilities
+        rank_scale = RankScale(raw, scale, (both * gains).argmax(axis=1).mean())
+        arrays = np.outer([0, 1], rank_scale.scores)[None], membership, probabilities
         rule, plain, choice = self._choose(task, held_out, *arrays, is_calibrated=True)
         cuts = rule.shifts @ [1, -1]
         cuts = rules @ cuts if np.ptp(cuts) else np.full(len(rules), cuts[0])
-        thresholds = ladder.thresholds(cuts).clip(FLOOR, 1 - FLOOR)
+        thresholds = rank_scale.thresholds(cuts).clip(FLOOR, 1 - FLOOR)
         self.thresholds_, self.default_threshold_ = thresholds[:-1], float(thresholds[-1])
         return plain, choice
 
@@ -293,7 +293,7 @@ class FairLinkClassifier(BoundedClassifier):
                 "It decides by the pair's group: each has a threshold of its own, so the bound "
                 "covers only pairs in which both people's groups are known."
             )
-        return " ".join([*parts, self._describe_goal()]).strip()
+        return self._describe(parts)
 
     # Predicting
 

@@ -26,7 +26,7 @@ from ..exceptions import (
 )
 from ..metrics._ties import Ties
 from .by_fold import ByFold, averaging_misleads
-from .evidence import Evidence, Trial
+from .evaluation import Evaluator, Trial
 from .frontier import describe_prices, frontier, share_of_gain_lost
 from .goal import GOAL_RULES, Goal
 from .held_out import HeldOut, fingerprint, held_out_again, held_out_of
@@ -39,6 +39,7 @@ _CALLER = 5  # the stack level of the user, above fit or with_rule
 # room for the first; the second is for a verdict that claims nothing.
 _DRIFT_IF_MET, _DRIFT = 0.25, 0.5
 _MORE_ISOLATED = 0.2  # a graph with this much more of its nodes alone is of another population
+_COSTLY = 0.5  # a bound that costs more than this share of the gain over chance gets a warning
 _FEW_NODES = 10  # fewer newcomers may all be alone by chance
 _RATE_TOLERANCE = 0.02  # a selection rate that ties put further off than this gets a warning
 
@@ -47,7 +48,8 @@ class BoundedClassifier(GraphClassifier):
     """Sets a rule on held-out scores, and gives the verdict on it.
 
     A subclass fits its models on folds, and sets its first rule on what ``_note_folds`` returns. It
-    writes ``description_``, and the methods that are not implemented here.
+    writes ``description_``, and the methods that are not implemented here. The last three of those
+    are only for ``explain``.
     """
 
     parameter_rules: ClassVar[Rules] = GOAL_RULES
@@ -123,6 +125,7 @@ class BoundedClassifier(GraphClassifier):
         return model
 
     def _make_folds(self, task: Classification, view: Graph, groups: Any) -> list[Fold]:
+        """The folds, which must come out the same when ``with_rule`` makes them again."""
         raise NotImplementedError
 
     def _predict_by_fold(
@@ -145,11 +148,11 @@ class BoundedClassifier(GraphClassifier):
         """The probabilities that the rule starts from."""
         raise NotImplementedError
 
-    def _for_everyone(self, probabilities: np.ndarray) -> np.ndarray:
-        """The same after the part of the rule that takes no account of groups."""
+    def _after_common_rule(self, probabilities: np.ndarray) -> np.ndarray:
+        """Those probabilities after the part of the rule that takes no account of groups."""
         raise NotImplementedError
 
-    def _for_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
+    def _moved_by_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
         """How far the rest of the rule moves each node toward each class."""
         raise NotImplementedError
 
@@ -168,11 +171,13 @@ class BoundedClassifier(GraphClassifier):
     def _note_folds(
         self, task: Classification, view: Graph, groups: Any, folds: list[Fold]
     ) -> HeldOut:
+        """Remember the folds for ``with_rule``, and return the nodes that may set the rule."""
         self.fingerprint_ = fingerprint(task, folds)
         return held_out_of(task, view, groups, folds)
 
     @one_thread()
     def _set_rule(self, task: Classification, held_out: HeldOut) -> None:
+        """Fit the rule and give its verdict, for the folds' average unless that would mislead."""
         held_out, predictions = self._predict_by_fold(task, held_out)
         own, graph = [each.held_out() for each in predictions], task.graph[held_out.nodes.rows]
         plain, choice = self._fit_rule(task, held_out, own, NO_FOLD)
@@ -203,20 +208,23 @@ class BoundedClassifier(GraphClassifier):
         *,
         is_calibrated: bool,
     ) -> tuple[Rule, Trial, Choice | None]:
-        """The rule, the best one's trial, and the choice under a bound. See ``Scores``."""
+        """The rule to keep, the trial of the best rule with no bound, and the choice under one.
+
+        The three arrays are as in ``Scores``.
+        """
         goal, nodes, data = self._goal(task), held_out.nodes, task.observed
         sizes = np.zeros(0, int) if data.groups is None else data.groups.sizes
         known = nodes.labels, task.groups_of(nodes.rows), nodes.rows
         is_bounded = bool(goal.bounds) and task.has_groups
-        ties = (
-            Ties.of(data, held_out.clusters, are_read=self.needs_edges()) if is_bounded else Ties()
-        )
+        ties = Ties()
+        if is_bounded:
+            ties = Ties.of(data, held_out.clusters, model_reads_links=self.needs_edges())
         scores = Scores(logits, membership, probabilities, *known, ties, sizes)
-        evidence = Evidence(scores, goal)
-        plain = best_rule(evidence, is_calibrated=is_calibrated)
+        evaluator = Evaluator(scores, goal)
+        plain = best_rule(evaluator, is_calibrated=is_calibrated)
         if not is_bounded:
             return plain.rule, plain, None
-        choice = choose(evidence, plain.rule, goal.bounds)
+        choice = choose(evaluator, plain.rule, goal.bounds)
         return choice.trial.rule, plain, choice
 
     def _note_verdict(self, task: Classification, held_out: HeldOut, choice: Choice | None) -> None:
@@ -225,11 +233,12 @@ class BoundedClassifier(GraphClassifier):
         # What the verdict is about, even if set_params changes the parameters afterwards.
         self.limits_ = {"max_gap": self.max_gap, "min_ratio": self.min_ratio}
         if choice is None or groups is None:
-            self.verdict_, self.labels_needed_ = "unproven" if bounds else "met", None
+            self.verdict_ = "unproven" if bounds else "met"
+            self.labels_needed_ = None
             self.gap_intervals_ = {name: [np.nan, 0.0, 1.0] for name in bounds}
             self.small_groups_ = []
             return
-        n_labels = len(task.train) + task.is_split_by_user * len(task.validation)
+        n_labels = len(task.train) + (len(task.validation) if task.is_split_by_user else 0)
         self.verdict_, self.gap_intervals_, self.labels_needed_ = give_verdict(
             choice, bounds, n_labels
         )
@@ -256,8 +265,9 @@ class BoundedClassifier(GraphClassifier):
                 )
         return graph
 
-    def _describe_goal(self) -> str:
-        parts = []
+    def _describe(self, sentences: list[str]) -> str:
+        """The sentences about the model, followed by any about its selection rate and costs."""
+        parts = list(sentences)
         if self.selection_rate is not None:
             parts.append(f"It selects about {100 * self.selection_rate:g}% of the people.")
         if self.costs is not None:
@@ -267,7 +277,7 @@ class BoundedClassifier(GraphClassifier):
         return " ".join(parts)
 
     def _warn(self, plain: Trial, trial: Trial) -> None:
-        goal, prices = trial.evidence.goal, describe_prices(self.rule_scores_)
+        goal, prices = trial.evaluator.goal, describe_prices(self.rule_scores_)
         if trial.is_constant:
             self._warn_of_constant(argument("scoring", "balanced_accuracy"), _CALLER + 1)
         if self.verdict_ == "missed":
@@ -278,7 +288,7 @@ class BoundedClassifier(GraphClassifier):
                 GapNotMetWarning,
                 stacklevel=_CALLER,
             )
-        elif (lost := share_of_gain_lost(plain, trial)) > 0.5:
+        elif (lost := share_of_gain_lost(plain, trial)) > _COSTLY:
             warnings.warn(
                 f"Keeping {goal.describe_bounds()} costs {lost:.0%} of the model's gain over "
                 f"chance. {prices}",
@@ -286,7 +296,7 @@ class BoundedClassifier(GraphClassifier):
                 stacklevel=_CALLER,
             )
         if goal.selection_rate is not None:
-            rate = trial.shares[1][goal.positive]
+            rate = trial.predicted_shares[goal.positive]
             if abs(rate - goal.selection_rate) > _RATE_TOLERANCE + 1 / len(trial.decisions):
                 warnings.warn(
                     f"So many nodes share one score that {rate:.1%} are selected, in place of "

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._tasks.folds import NO_FOLD
-from .evidence import Trial, differences
+from .evaluation import Trial, differences
 
 _RATE_DRIFT = 0.015  # the most that averaging may move a selection rate that was asked for
 
@@ -42,19 +42,22 @@ def averaging_misleads(
     predictions: list[ByFold],
     decide: Callable[[list[np.ndarray]], np.ndarray],
 ) -> bool:
-    """Whether the average's differences between groups are further than this from the folds'.
+    """Whether averaging the folds moves a difference between groups beyond its tolerance.
 
-    Both are taken on all nodes, so that what training on a node does is the same on both sides.
+    It also misleads where it moves a selection rate that was asked for. The folds and their average
+    both decide on all nodes, so that training flatters them alike.
     """
-    n_folds, goal = max(each.n_folds for each in predictions), trial.evidence.goal
+    n_folds, goal = max(each.n_folds for each in predictions), trial.evaluator.goal
     if n_folds == 1 or not (trial.columns or goal.selection_rate):
         return False
     inputs = [[each.as_if_held_in(fold) for each in predictions] for fold in range(n_folds)]
     inputs.append([each.values[NO_FOLD] for each in predictions])
     *folds, average = (replace(trial, decisions=decide(each)) for each in inputs)
     if goal.selection_rate is not None:
-        drift = average.shares[1] - np.mean([each.shares[1] for each in folds], axis=0)
-        if abs(drift[goal.positive]) > _RATE_DRIFT + len(trial.decisions) ** -0.5 / 2:
+        of_folds = np.mean([each.predicted_shares for each in folds], axis=0)
+        drift = average.predicted_shares - of_folds
+        error = len(trial.decisions) ** -0.5 / 2  # the largest standard error of a share
+        if abs(drift[goal.positive]) > _RATE_DRIFT + error:
             return True
     if not trial.columns:
         return False

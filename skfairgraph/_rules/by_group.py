@@ -6,17 +6,18 @@ from scipy.special import logit, softmax
 from .._graph.categories import UNKNOWN
 from .._models.pooling import fit_pool
 from .._tasks.base import Nodes
-from .evidence import MIN_GROUP
+from .evaluation import MIN_GROUP
 
 FLOOR = 1e-12  # is added to a probability before its logarithm is taken
 # Calibration also reads the probabilities with this added, since a tree's zeros are not that sure.
 _HIGH_FLOOR = 0.02
 _GROUP_OFFSET = 0.5  # halves the prior spread of a group's offset, as its labels may be few
 LEAST_SCALE = 0.05  # of the logits; even useless scores keep their order
-# Two classes' scores are logits up to this size, plus the logits of their ranks. A threshold can
+# A RankScale is the logits, clipped to this size, plus the logits of their ranks. A threshold can
 # then move as easily through a tight cluster of scores, or a thin tail, as between two clusters.
 _SPREAD = 3.0
-_MOST_OPTIMISM = 0.04  # so that a few held-out nodes do not excuse everything
+# A model has memorised if it is this much surer of its training nodes, however few are held out.
+_MOST_OPTIMISM = 0.04
 
 
 def has_memorised(trained: np.ndarray, held_out: np.ndarray) -> bool:
@@ -28,12 +29,13 @@ def has_memorised(trained: np.ndarray, held_out: np.ndarray) -> bool:
     return bool(trained.mean() - held_out.mean() > min(2 * error, _MOST_OPTIMISM))
 
 
-def rules_of_groups(sizes: np.ndarray) -> np.ndarray:
+def rules_of_groups(codes: np.ndarray, n_groups: int) -> np.ndarray:
     """For each group, and last for unknown ones, its share in each large group's rule.
 
-    A group too small for a rule of its own gets the common one, which is the mean of the others'.
+    ``codes`` are the held-out nodes' groups. A group with too few of them for a rule of its own
+    gets the common one, which is the mean of the others'.
     """
-    sizes = np.append(sizes, 0)
+    sizes = np.bincount(codes[codes != UNKNOWN], minlength=n_groups + 1)
     is_large = sizes >= MIN_GROUP
     if not is_large.any():
         return np.ones((len(sizes), 1))
@@ -53,7 +55,7 @@ def calibrate(raw: np.ndarray, membership: np.ndarray, nodes: Nodes) -> tuple[np
     return probabilities.T.copy(), max(float(weights.sum()), LEAST_SCALE)
 
 
-class Ladder:
+class RankScale:
     """The positive class's probabilities on a scale that keeps their order, and the way back.
 
     ``scores`` is above zero for the given ``share`` of the nodes.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.params import NONE, Rule, Rules, one_of, real
+from .._utils.params import NONE, POSITIVE, Rule, Rules, one_of, real
 from ..metrics._confusion import RATIO, judged_classes
 
 _COSTS = Rule(
@@ -13,7 +13,7 @@ _COSTS = Rule(
     lambda value: (
         isinstance(value, list | tuple | np.ndarray)
         and np.shape(value) == (2,)
-        and all(map(real(0, ends="()").accepts, value))
+        and all(map(POSITIVE.accepts, value))
     ),
 )
 GOAL_RULES: Rules = {
@@ -64,7 +64,9 @@ class Goal:
         return bounds
 
     def describe_bounds(self) -> str:
-        parts = [f"{' and '.join(self.gap_names)} within {self.max_gap:g}"] * (self.max_gap < 1)
+        parts = []
+        if self.max_gap < 1:
+            parts.append(f"{' and '.join(self.gap_names)} within {self.max_gap:g}")
         if self.min_ratio is not None:
             parts.append(f"the ratio of selection rates at {self.min_ratio:g} or more")
         return ", and ".join(parts)
@@ -87,6 +89,7 @@ class Goal:
 
 def _odds_for_f1(probabilities: np.ndarray) -> float:
     """The weight that puts a class's threshold at half of its best F1 (Lipton et al. 2014)."""
-    found = np.sort(probabilities)[::-1].cumsum()
-    half = np.max(found / (np.arange(1, len(found) + 1) + found[-1])).clip(1e-9)
-    return (1 - half) / half
+    true_positives = np.sort(probabilities)[::-1].cumsum()
+    n_selected, n_positives = np.arange(1, len(probabilities) + 1), true_positives[-1]
+    threshold = np.max(true_positives / (n_selected + n_positives)).clip(1e-9)
+    return (1 - threshold) / threshold

@@ -16,7 +16,7 @@ from .._tasks.base import Nodes
 from .._tasks.classes import Classification
 from .._tasks.folds import NO_FOLD, Fold
 from .._utils.seeds import private_generator
-from .evidence import MIN_GROUP
+from .evaluation import MIN_GROUP
 from .held_out import HeldOut
 
 _N_FOLDS = 3
@@ -43,9 +43,10 @@ def without_columns(graph: Graph, columns: np.ndarray) -> Graph:
 
 
 def assign_folds(held_out: HeldOut, n_nodes: int, n_label_folds: int, seed: int) -> np.ndarray:
-    """Each node's fold: that of its label if there are several, and else one by its position.
+    """Each node's fold for the group model, which the same arguments give again.
 
-    So one fold's models know nothing of its nodes, and the folds can be made again.
+    Where the labels have several folds, a labelled node and its cluster keep that fold, so that no
+    model of a fold knows anything of its nodes. The other nodes get theirs at random.
     """
     numbers = private_generator(seed).permutation(n_nodes)
     numbers %= n_label_folds if n_label_folds > 1 else _N_FOLDS
@@ -76,7 +77,7 @@ def fit_group_model(graph: Graph, assigned: np.ndarray, seed: int, **options: An
 
     # These are smoother than the label's candidates, so that the nodes that they trained on are
     # treated much like new ones.
-    hops = 3 * bool(graph.data.links.A.nnz)
+    hops = 3 if graph.data.links.A.nnz else 0
     candidates: list[Any] = [GraphLinearClassifier(hops=hops, C=each) for each in (0.005, 0.1)]
     if len(large) <= _MAX_GROUPS_FOR_TREES:
         candidates += [

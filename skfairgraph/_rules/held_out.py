@@ -16,7 +16,8 @@ from .._utils.seeds import private_generator
 from ..metrics._ties import read_clusters
 
 _MAX_UNLABELLED = 200_000  # these measure a selection rate to a fifth of a point
-_N_PROBES = 64  # a tenth of the training nodes has one of these 999 times in 1,000
+# So many training nodes are remembered. Any tenth of them all includes one 999 times in 1,000.
+_N_PROBES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ def held_out_of(task: Task, view: Graph, groups: Any, folds: list[Fold]) -> Held
 
 
 def fingerprint(task: Task, folds: list[Fold]) -> dict[str, Any]:
-    """Enough to recognise the nodes of a fit again, and nothing about any of them."""
+    """Enough to recognise a fit's nodes again: digests, and the positions of a few of them."""
     trained = distinct(np.concatenate([each.train.rows for each in folds]))
     probes = private_generator().permutation(trained)[:_N_PROBES].copy()
     return {"graph": task.observed.origin.digest, "folds": _digest(folds), "probes": probes}
@@ -104,6 +105,5 @@ def held_out_again(
     others = view.whole.nodes
     if is_same_graph:  # its other nodes include the training nodes, and the view's may too
         others = view.nodes[:0] if np.isin(fitted["probes"], view.nodes).any() else view.nodes
-    return _of_labelled(labelled, np.full(len(labelled), NO_FOLD), view, groups).with_unlabelled(
-        others
-    )
+    held_out = _of_labelled(labelled, np.full(len(labelled), NO_FOLD), view, groups)
+    return held_out.with_unlabelled(others)

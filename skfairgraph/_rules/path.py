@@ -12,12 +12,13 @@ import numpy as np
 
 from .._utils.seeds import private_generator
 from ..metrics._confusion import RATIO
-from .evidence import Evidence, Trial, differences
-from .luck import Luck, estimate_luck
+from .evaluation import Evaluator, Trial, differences
 from .scores import Rule
+from .shrinkage import Shrinkage, estimate_shrinkage
 from .solver import Solver
 
-# The bounds that the path solves for. Those above 1 are for the ratio, which is on a log scale.
+# The bounds that the path solves for, each three quarters of the last, down to half a point and
+# then zero. Those above 1 are for the ratio, which is on a log scale.
 _LEVELS = [*(2.5 * 0.75 ** np.arange(23)), 0.0]
 _MAX_SOLVES = 4  # for one bound
 # Between two solutions, rules are tried until neighbours' gaps differ by less than this, and by
@@ -42,7 +43,7 @@ class Choice:
     """A rule on the path, with what its verdict needs."""
 
     trial: Trial
-    luck: Luck
+    shrinkage: Shrinkage
     design_effects: np.ndarray
     is_widened: bool = False  # only a nearly constant rule would have been within the bound
     path: tuple[tuple[float, float], ...] = ()  # the gap and accuracy of rules up to this one
@@ -54,15 +55,18 @@ class Choice:
 
     @cached_property
     def expected(self) -> np.ndarray:
-        """Each difference without its luck, and less the rounding that a whole node makes."""
+        """Each difference after shrinkage, and less the rounding that a whole node makes."""
         return (
-            differences(self.trial.values - self.luck.amount)
-            - self.trial.steps * self.luck.trust / 2
+            differences(self.trial.values - self.shrinkage.amount)
+            - self.trial.steps * self.shrinkage.reliability / 2
         )
 
     @cached_property
     def left_open(self) -> np.ndarray:
-        """The least that a rule aims at. A proof needs every gap, so the widest margin sets it."""
+        """The part of a gap that is not worth closing.
+
+        A proof needs every gap, so the widest margin sets it for all.
+        """
         margins, is_ratio = self.margins, self.trial.is_ratio
         of_ratios, of_gaps = (
             np.fmax.reduce(margins, axis=2, keepdims=True, where=each, initial=0)
@@ -87,8 +91,9 @@ class Choice:
         hits, totals = self.trial.tally
         variances = np.where(self.trial.is_ratio, 1 / (hits + 1), 0.25 / (totals + 1))  # at most
         errors = np.sqrt(variances[:, None] + variances)
-        if len(self.trial.evidence.labels) == 1:
-            errors = 2 * np.maximum(errors - _SMALL_ERROR, 0)  # one error at ten points
+        if len(self.trial.evaluator.labels) == 1:
+            # The allowance grows from none at five points to one standard error at ten.
+            errors = 2 * np.maximum(errors - _SMALL_ERROR, 0)
         if not errors.any() or (self.expected > self.aims(limits) + errors).any():
             return False
         closed = _largest(self.expected - limits) - _largest(later.expected - limits)
@@ -99,38 +104,38 @@ def _largest(values: np.ndarray) -> float:
     return float(np.fmax.reduce(values, axis=None, initial=-np.inf))
 
 
-def best_rule(evidence: Evidence, *, is_calibrated: bool) -> Trial:
+def best_rule(evaluator: Evaluator, *, is_calibrated: bool) -> Trial:
     """The rule that maximises the goal's score, with no regard to gaps.
 
     The scores are weighted by the goal already, so calibrated ones need no shift.
     """
-    scores = evidence.scores
-    shifts = np.zeros((len(scores.membership), evidence.goal.n_classes))
-    trial = evidence.judge(Rule(np.eye(len(scores.logits))[0], shifts), [])
+    scores = evaluator.scores
+    shifts = np.zeros((len(scores.membership), evaluator.goal.n_classes))
+    trial = evaluator.evaluate(Rule(np.eye(len(scores.logits))[0], shifts), [])
     if not is_calibrated:
-        solver, nothing = Solver(evidence, []), np.empty((evidence.n_groups, 0))
+        solver, no_gaps = Solver(evaluator, []), np.empty((evaluator.n_groups, 0))
         for _ in range(3 * _MAX_SOLVES):  # each has a limited reach
-            trial = evidence.judge(solver.solve(trial.rule, nothing, nothing), [])
-            if solver.has_arrived:
+            trial = evaluator.evaluate(solver.solve(trial.rule, no_gaps, no_gaps), [])
+            if solver.has_converged:
                 break
     return trial
 
 
-def choose(evidence: Evidence, start: Rule, bounds: dict[str, float]) -> Choice:
+def choose(evaluator: Evaluator, start: Rule, bounds: dict[str, float]) -> Choice:
     """The first rule on the path whose gaps are within their aims, or else the closest."""
-    first = evidence.judge(start, evidence.columns(list(bounds)))
+    first = evaluator.evaluate(start, evaluator.columns(list(bounds)))
     limits = np.array([bounds[each.gap] for each in first.columns])
-    solver = Solver(evidence, first.columns)
-    closest = _examine(first, solver)
-    least = closest.excess(limits)
-    is_widened, least_skill, path = False, _LEAST_SKILL * first.skill, [_point(first)]
-    for choice in _walk(closest, limits, solver, least_skill) if least > 0 else ():
-        is_too_dear = closest.is_better_than(choice, limits)
+    solver = Solver(evaluator, first.columns)
+    closest = _choice_of(first, solver)
+    least_excess, least_skill = closest.excess(limits), _LEAST_SKILL * first.skill
+    is_widened, path = False, [_point(first)]
+    for choice in _walk(closest, limits, solver, least_skill) if least_excess > 0 else ():
+        is_too_costly = closest.is_better_than(choice, limits)
         if choice.trial.skill < least_skill:
-            is_widened = not is_too_dear
+            is_widened = not is_too_costly
             continue
-        if (excess := choice.excess(limits)) < least and not is_too_dear:
-            closest, least = choice, excess
+        if (excess := choice.excess(limits)) < least_excess and not is_too_costly:
+            closest, least_excess = choice, excess
             path.append(_point(choice.trial))
         if excess <= 0:
             break
@@ -140,44 +145,48 @@ def choose(evidence: Evidence, start: Rule, bounds: dict[str, float]) -> Choice:
 
 
 def _point(trial: Trial) -> tuple[float, float]:
-    gaps = {each.gap for each in trial.columns} - {RATIO} or {"delta_sp"}
+    """The widest bounded gap, or ΔSP where only the ratio is bounded, and the accuracy."""
+    gaps = ({each.gap for each in trial.columns} - {RATIO}) or {"delta_sp"}
     return _largest(np.array([*map(trial.confusion.gap, gaps)])), trial.confusion.accuracy()
 
 
-def _examine(trial: Trial, solver: Solver) -> Choice:
-    return Choice(trial, estimate_luck(trial, solver), trial.evidence.design_effects(trial))
+def _choice_of(trial: Trial, solver: Solver) -> Choice:
+    return Choice(trial, estimate_shrinkage(trial, solver), trial.evaluator.design_effects(trial))
 
 
 def _walk(
     choice: Choice, limits: np.ndarray, solver: Solver, least_skill: float
 ) -> Iterator[Choice]:
     """The rules after the first, until the bounds solved for are half of those asked for."""
-    evidence, columns = choice.trial.evidence, choice.trial.columns
+    evaluator, columns = choice.trial.evaluator, choice.trial.columns
     for level in (each for each in _LEVELS if each >= limits.min() / 2):
         levels = limits - limits.min() + level
         for number in range(_MAX_SOLVES):  # each is anchored at what the one before really gave
             if choice.excess(levels) <= 0:
                 break
-            last, values = choice, choice.trial.values - choice.luck.amount
-            trial = evidence.judge(
+            last, values = choice, choice.trial.values - choice.shrinkage.amount
+            trial = evaluator.evaluate(
                 solver.solve(last.trial.rule, values, last.aims(levels)), columns
             )
             resolution = _RESOLUTION + _RELATIVE_RESOLUTION * level
-            for step in _between(last, _examine(trial, solver), solver, resolution, _MAX_HALVINGS):
+            for step in _between(
+                last, _choice_of(trial, solver), solver, resolution, _MAX_HALVINGS
+            ):
                 yield step
                 if step.trial.skill < least_skill:
                     break  # the next solve starts from the last useful rule
                 choice = step
-            if choice is last or (solver.has_arrived and number):
+            if choice is last or (solver.has_converged and number):
                 break
-        if evidence.is_coarse and choice.excess(levels) > 0:
+        if evaluator.is_coarse and choice.excess(levels) > 0:
             useful = (each for each in _nearby(choice, solver) if each.trial.skill >= least_skill)
             best = min(
                 [choice, *useful],
                 key=lambda each: (max(each.excess(levels), 0), -each.trial.utility),
             )
             if best is not choice:
-                yield (choice := best)
+                choice = best
+                yield choice
 
 
 def _nearby(choice: Choice, solver: Solver) -> Iterator[Choice]:
@@ -185,11 +194,11 @@ def _nearby(choice: Choice, solver: Solver) -> Iterator[Choice]:
     trial, rng = choice.trial, private_generator()
     n_groups, n_classes = trial.rule.shifts.shape
     for distance in _NEARBY:
-        # Gaps stay much as they are where all groups move alike, so they mostly do.
+        # Most of a step is common to all groups, since that leaves the gaps much as they are.
         step = rng.standard_normal(n_classes) + rng.standard_normal((n_groups, n_classes)) / 4
         rule = Rule(trial.rule.mixture, trial.rule.shifts + distance * step)
-        other = trial.evidence.judge(rule, trial.columns)
-        yield Choice(other, estimate_luck(other, solver), choice.design_effects)
+        other = trial.evaluator.evaluate(rule, trial.columns)
+        yield Choice(other, estimate_shrinkage(other, solver), choice.design_effects)
 
 
 def _between(
@@ -201,9 +210,9 @@ def _between(
         yield last
         return
     rule = Rule(*map(_midway, first.trial.rule, last.trial.rule))
-    trial = last.trial.evidence.judge(rule, last.trial.columns)
+    trial = last.trial.evaluator.evaluate(rule, last.trial.columns)
     effects = _midway(first.design_effects, last.design_effects)  # these take a pass over the edges
-    middle = Choice(trial, estimate_luck(trial, solver), effects)
+    middle = Choice(trial, estimate_shrinkage(trial, solver), effects)
     yield from _between(first, middle, solver, resolution, n_halvings - 1)
     yield from _between(middle, last, solver, resolution, n_halvings - 1)
 

@@ -1,8 +1,8 @@
 """The best rule for given aims, on a smooth model of the decisions.
 
 Decisions are softened, and rates are taken over probabilities in place of labels, so that there are
-gradients with little noise. The model is only trusted for its slopes: the caller anchors it at the
-rates that were really counted, and judges the result on the real decisions.
+gradients with little noise. The model is trusted only for those: the caller anchors it at the rates
+that were really counted, and evaluates the result on the real decisions.
 """
 
 import numpy as np
@@ -13,19 +13,18 @@ from scipy.special import softmax
 from .._graph.categories import UNKNOWN
 from .._utils.seeds import private_generator
 from ..metrics._confusion import RATIO
-from .evidence import Column, Evidence, differences
+from .evaluation import Column, Evaluator, differences
 from .scores import Rule, Scores
 
-_SAMPLE, _LEAST_A_GROUP = 4000, 200  # nodes; slopes are then known to about a tenth
+_SAMPLE, _LEAST_PER_GROUP = 4000, 200  # nodes; gradients are then known to about a tenth
 # The softening, in logits, is this over the cube root of the nodes, as a kernel's bandwidth is.
 _TEMPERATURE = 3.0
 # The weight of a squared violation against the score. One point of violation then outweighs a
 # point of accuracy, and the multipliers of the augmented Lagrangian remove what is left.
-_STIFFNESS = 300.0
+_PENALTY = 300.0
 _MAX_ITERATIONS = 40  # each solve starts near its answer
-_REACH = (
-    0.4  # the most that a solve may move the logits; further out, the model is not to be trusted
-)
+# The trust region: the most that one solve may move the logits. Further out, the model is poor.
+_REACH = 0.4
 # Where most scores are near 0 or 1, no node may be near the threshold, and the gradient vanishes.
 # So where a solve leaves over half of a violation of this size, a softer model, which may go this
 # far, is asked for another start.
@@ -35,19 +34,19 @@ _STUCK, _SOFTER, _FAR = 0.005, 4.0, 1.5
 class Solver:
     """Solves for one set of aims after another, and carries the multipliers along."""
 
-    def __init__(self, evidence: Evidence, columns: list[Column]) -> None:
-        self.goal, self.n_groups = evidence.goal, evidence.n_groups
-        nodes, weights = _sample(evidence.scores.groups, evidence.n_groups)
-        self.scores = scores = evidence.scores[nodes]
+    def __init__(self, evaluator: Evaluator, columns: list[Column]) -> None:
+        self.goal, self.n_groups = evaluator.goal, evaluator.n_groups
+        nodes, weights = _sample(evaluator.scores.groups, evaluator.n_groups)
+        self.scores = scores = evaluator.scores[nodes]
         self.temperature = _TEMPERATURE / len(nodes) ** (1 / 3)
         self.is_ratio = np.array([each.gap == RATIO for each in columns], dtype=bool)
         self.weights = weights / weights.sum()
-        self.worth = evidence.gains[:, None] * scores.probabilities * self.weights
-        self.averages = _averages(scores, evidence.n_groups, columns)
+        self.utilities = evaluator.gains[:, None] * scores.probabilities * self.weights
+        self.averages = _averages(scores, evaluator.n_groups, columns)
         self.transposed = self.averages.T.tocsr()
-        self.multipliers = np.zeros((evidence.n_groups, evidence.n_groups, len(columns)))
+        self.multipliers = np.zeros((evaluator.n_groups, evaluator.n_groups, len(columns)))
         self.rate_multiplier = 0.0
-        self.has_arrived = False  # the last solve ended well within its reach
+        self.has_converged = False  # the last solve ended well within its reach
         # In these coordinates a step of 1 moves the logits by about 1, in whichever direction.
         moments = (scores.membership * self.weights) @ scores.membership.T
         sizes, directions = np.linalg.eigh(moments)
@@ -80,7 +79,7 @@ class Solver:
             other = problem.minimise(softer.minimise(softer.origin, _FAR).x, _FAR)
             result = min(result, other, key=lambda each: each.fun)
         self.multipliers, self.rate_multiplier, *_ = problem.violations(result.x)
-        self.has_arrived = bool(np.abs(result.x - problem.origin).max() < _REACH / 2)
+        self.has_converged = bool(np.abs(result.x - problem.origin).max() < _REACH / 2)
         return problem.rule_at(result.x)
 
 
@@ -121,29 +120,31 @@ class _Problem:
         return decisions[goal.positive] @ self.solver.weights if goal.selection_rate else 0.0
 
     def _loss(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """The augmented Lagrangian and its gradient. ``d_name`` is the gradient in ``name``."""
         solver, scores, n_models = self.solver, self.solver.scores, len(self.start.mixture)
         excess, rate, decisions, rates = self.violations(x)
-        loss = _STIFFNESS / 2 * (np.vdot(excess, excess) + rate**2) - np.vdot(
-            solver.worth, decisions
-        )
+        penalty = _PENALTY / 2 * (np.vdot(excess, excess) + rate**2)
+        loss = penalty - np.vdot(solver.utilities, decisions)
 
-        by_value = _STIFFNESS * (excess.sum(axis=1) - excess.sum(axis=0))
-        by_rate = by_value / np.where(solver.is_ratio, rates, 1)
-        by_decision = (solver.transposed @ by_rate.ravel()).reshape(decisions.shape) - solver.worth
+        d_value = _PENALTY * (excess.sum(axis=1) - excess.sum(axis=0))
+        d_rate = d_value / np.where(solver.is_ratio, rates, 1)
+        d_decision = (solver.transposed @ d_rate.ravel()).reshape(
+            decisions.shape
+        ) - solver.utilities
         if rate:
-            by_decision[solver.goal.positive] += _STIFFNESS * rate * solver.weights
-        by_decision -= np.einsum("kn,kn->n", by_decision, decisions)
-        by_logit = by_decision * decisions / (self.softness * solver.temperature)
-        by_shift = solver.basis.T @ (scores.membership @ by_logit.T)
-        by_share, total = scores.logits.reshape(n_models, -1) @ by_logit.ravel(), x[:n_models].sum()
-        by_weight = (by_share - x[:n_models] @ by_share / (total + 1e-12)) / (total + 1e-12)
-        return loss, np.append(by_weight * (n_models > 1), by_shift)
+            d_decision[solver.goal.positive] += _PENALTY * rate * solver.weights
+        d_decision -= np.einsum("kn,kn->n", d_decision, decisions)  # through the softmax
+        d_logit = d_decision * decisions / (self.softness * solver.temperature)
+        d_shift = solver.basis.T @ (scores.membership @ d_logit.T)
+        d_share, total = scores.logits.reshape(n_models, -1) @ d_logit.ravel(), x[:n_models].sum()
+        d_weight = (d_share - x[:n_models] @ d_share / (total + 1e-12)) / (total + 1e-12)
+        return loss, np.append(d_weight * (n_models > 1), d_shift)
 
 
 def _sample(groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
     """About as many nodes of each group, and how many nodes each of them stands for."""
     sizes = np.bincount(groups + 1, minlength=n_groups + 1)
-    quota = max(_SAMPLE / np.count_nonzero(sizes), _LEAST_A_GROUP)
+    quota = max(_SAMPLE / np.count_nonzero(sizes), _LEAST_PER_GROUP)
     chances = np.minimum(quota / sizes[groups + 1], 1)
     nodes = np.flatnonzero(private_generator().random(len(groups)) < chances)
     return nodes, 1 / chances[nodes]
@@ -155,7 +156,7 @@ def _averages(scores: Scores, n_groups: int, columns: list[Column]) -> sparse.cs
     groups = scores.groups[known]
     matrix = sparse.csr_array((n_groups * len(columns), scores.probabilities.size))
     for place, column in enumerate(columns):
-        weights = column.chances(scores.probabilities)[known]
+        weights = column.node_weights(scores.probabilities)[known]
         weights = weights / (np.bincount(groups, weights)[groups] + 1e-12)
         cells = groups * len(columns) + place, column.label * len(scores) + known
         matrix += sparse.csr_array((weights, cells), shape=matrix.shape)

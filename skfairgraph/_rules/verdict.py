@@ -1,6 +1,6 @@
 """What to expect of a chosen rule on new nodes, and whether that is within the bound."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,20 +8,25 @@ from .._utils.seeds import private_generator
 from ..metrics._confusion import RATIO, spread
 from .path import OPEN_MARGIN, Choice
 
-# Just enough labels would prove the bound half of the time, and more labels show more dependence.
-_ROOM = 1.3
+# On the labels needed. Just enough would prove the bound only half of the time, and more labels
+# show more dependence.
+_SAFETY_FACTOR = 1.3
 _N_DRAWS = 400  # the expected gap is then known to about a twentieth of its noise
 
 
 class Verdict(NamedTuple):
-    word: str
+    word: str  # "met", "missed" or "unproven"
     gaps: dict[str, list[float]]  # the value, low and high of each
     labels_needed: int | None
 
 
 def give_verdict(choice: Choice, bounds: dict[str, float], n_labels: int) -> Verdict:
-    """ "met" takes every group. "missed" and the expected gap take those that can be measured."""
-    trial, is_present = choice.trial, choice.trial.evidence.scores.group_sizes > 0
+    """The verdict on a chosen rule, which was set with ``n_labels`` labels.
+
+    To be "met", the bound must be proven for every group. "missed" and the expected gaps go by the
+    groups that are large enough to measure.
+    """
+    trial, is_present = choice.trial, choice.trial.evaluator.scores.group_sizes > 0
     low, high = trial.intervals(choice.design_effects)
     is_pair = (is_present[:, None] & is_present & ~np.eye(len(is_present), dtype=bool))[..., None]
     is_measured = is_pair & trial.is_measured[:, None] & trial.is_measured
@@ -35,7 +40,8 @@ def give_verdict(choice: Choice, bounds: dict[str, float], n_labels: int) -> Ver
         least, most = lows[own].max(), highs[own].max()
         most = most if name == RATIO else min(most, 1)
         value = np.clip(np.fmax.reduce(draws[:, own], axis=1).mean(), least, most)
-        is_within, is_beyond = is_within and most <= bound, is_beyond or least > bound
+        is_within = is_within and most <= bound
+        is_beyond = is_beyond or least > bound
         ends = np.exp([-value, -most, -least]) if name == RATIO else (value, least, most)
         gaps[name] = [float(each) for each in ends]
     if is_beyond or is_within:
@@ -47,25 +53,26 @@ def _draw_gaps(choice: Choice) -> np.ndarray:
     """Gaps that new nodes may show, by draw and column.
 
     The gaps on the nodes that set the rule were made small, so they flatter it. New nodes do not
-    share their luck.
+    share their noise.
     """
-    trial, luck = choice.trial, choice.luck
+    trial, shrinkage = choice.trial, choice.shrinkage
     hits, totals = trial.tally
     rates = (hits + 0.5) / (totals + 1)
     variances = np.where(trial.is_ratio, (1 - rates) / rates, rates * (1 - rates)) / (totals + 1)
     effects = choice.design_effects
     widening = effects.sum(axis=1) - effects.diagonal().T  # over its pairs with the other groups
-    variances = variances * luck.trust * widening / max(len(totals) - 1, 1)
+    variances = variances * shrinkage.reliability * widening / max(len(totals) - 1, 1)
     normal = private_generator().standard_normal((len(totals), _N_DRAWS // 2, totals.shape[1]))
     errors = np.concatenate([normal, -normal], axis=1) * np.sqrt(variances)[:, None]
-    return spread((trial.values - luck.amount)[:, None] + errors)
+    return spread((trial.values - shrinkage.amount)[:, None] + errors)
 
 
 def _labels_needed(choice: Choice, bounds: dict[str, float], n_labels: int) -> int | None:
     """About how many labels, in a graph grown to match, leave room to aim inside the bounds."""
-    limits: Any = np.array([bounds[each.gap] for each in choice.trial.columns])
+    limits = np.array([bounds[each.gap] for each in choice.trial.columns])
     if not limits.all():
         return None
     low, high = choice.trial.intervals(choice.design_effects)
-    growth = _ROOM * ((1 + OPEN_MARGIN) * np.fmax.reduce((high - low) / 2 / limits, axis=None)) ** 2
+    widest = np.fmax.reduce((high - low) / 2 / limits, axis=None)  # margin, as a share of its bound
+    growth = _SAFETY_FACTOR * ((1 + OPEN_MARGIN) * widest) ** 2  # margins fall as 1 / √labels
     return int(float(f"{n_labels * growth:.2g}")) if growth > 1 else None

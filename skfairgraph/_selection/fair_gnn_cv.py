@@ -19,7 +19,7 @@ from .._models.candidates import (
 from .._models.description import describe_blend
 from .._rules.bounded import BoundedClassifier
 from .._rules.by_fold import ByFold
-from .._rules.evidence import Trial
+from .._rules.evaluation import Trial
 from .._rules.group_model import (
     assign_folds,
     copies_of_groups,
@@ -27,8 +27,8 @@ from .._rules.group_model import (
     without_columns,
 )
 from .._rules.held_out import HeldOut
-from .._rules.link import to_probabilities, to_scores
 from .._rules.path import Choice
+from .._rules.score_scale import to_probabilities, to_scores
 from .._rules.scores import Rule
 from .._tasks.classes import Classification, argmax_of_rows
 from .._tasks.folds import CV, NO_FOLD, Fold, make_folds
@@ -350,15 +350,15 @@ class FairGNNClassifierCV(BoundedClassifier):
             return self.estimator_._predict(graph, self.fold_)
         return to_probabilities(self._mixed_logits(graph))
 
-    def _for_everyone(self, probabilities: np.ndarray) -> np.ndarray:
+    def _after_common_rule(self, probabilities: np.ndarray) -> np.ndarray:
         is_weighted = self.mixture_[1:].any()  # by the class gains, before the models were mixed
         logits = to_scores(probabilities) if is_weighted else self._logits([probabilities])[0]
         return to_probabilities(logits + self.common_shift_[:, None])
 
-    def _for_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
+    def _moved_by_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
         if not self._shifts_by_group:
             return np.zeros(probabilities.shape)
-        return self.predict_proba(G) - self._for_everyone(probabilities)
+        return self.predict_proba(G) - self._after_common_rule(probabilities)
 
     @property
     def estimators_(self) -> list[Any]:
@@ -388,4 +388,4 @@ class FairGNNClassifierCV(BoundedClassifier):
                 )
         elif self.group_model_ is not None:
             parts.append("It may infer groups, but this rule has one threshold for everyone.")
-        return " ".join([*parts, self._describe_goal()]).strip()
+        return self._describe(parts)

@@ -27,8 +27,8 @@ from .._models.candidates import (
 from .._models.description import describe_blend, describe_model
 from .._rules.bounded import BoundedClassifier
 from .._rules.by_fold import ByFold
-from .._rules.by_group import FLOOR, Ladder, calibrate, has_memorised, rules_of_groups
-from .._rules.evidence import Trial
+from .._rules.by_group import FLOOR, RankScale, calibrate, has_memorised, rules_of_groups
+from .._rules.evaluation import Trial
 from .._rules.held_out import HeldOut
 from .._rules.path import Choice
 from .._tasks.base import Nodes
@@ -218,7 +218,7 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         groups = task.observed.groups
         self.groups_ = groups.names[groups.sizes > 0] if groups and task.has_groups else np.empty(0)
         codes = self._codes(task.graph[nodes.rows])
-        rules = rules_of_groups(np.bincount(codes + 1, minlength=len(self.groups_) + 1)[1:])
+        rules = rules_of_groups(codes, len(self.groups_))
         membership = rules.T.take(codes, axis=1)
         probabilities, scale = calibrate(raw, membership, nodes)
         gains = self._goal(task).class_gains(probabilities)
@@ -226,8 +226,8 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         is_binary, is_positive = len(gains) == 2, self.classes_ == self.pos_label_
         if is_binary:
             share = is_positive[np.argmax(gains[:, None] * probabilities, axis=0)].mean()
-            ladder = Ladder(raw[:, is_positive.argmax()], scale, share)
-            logits = np.outer(is_positive, ladder.scores)
+            rank_scale = RankScale(raw[:, is_positive.argmax()], scale, share)
+            logits = np.outer(is_positive, rank_scale.scores)
         else:
             logits = np.ascontiguousarray((scale * np.log(raw + FLOOR) + np.log(gains)).T)
 
@@ -236,7 +236,7 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         shifts = rules @ rule.shifts
         self.thresholds_, self.default_threshold_, self.shifts_ = np.empty(0), np.nan, None
         if is_binary:
-            thresholds = ladder.thresholds(shifts @ np.where(is_positive, -1, 1))
+            thresholds = rank_scale.thresholds(shifts @ np.where(is_positive, -1, 1))
             self.thresholds_, self.default_threshold_ = thresholds[:-1], float(thresholds[-1])
         else:
             self.shifts_ = (shifts + np.log(gains)) / scale
@@ -254,10 +254,10 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
     def _before_rule(self, G: Any) -> np.ndarray:
         return self.predict_proba(G)
 
-    def _for_everyone(self, probabilities: np.ndarray) -> np.ndarray:
+    def _after_common_rule(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities  # the common threshold moves, and they do not
 
-    def _for_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
+    def _moved_by_group(self, G: Any, probabilities: np.ndarray) -> np.ndarray:
         codes = self._codes(self.validate_graph(G, reset=False))
         if self.shifts_ is not None:
             own, common = (np.log(probabilities + FLOOR) + self.shifts_[at] for at in (codes, -1))
@@ -286,7 +286,7 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
                 "It decides by group: each has a threshold of its own, so the bound covers "
                 "only people whose group is known."
             )
-        return " ".join([*parts, self._describe_goal()]).strip()
+        return self._describe(parts)
 
     def predict_proba(self, G: Any) -> np.ndarray:
         """The inner model's probabilities, which the thresholds do not change."""

@@ -123,11 +123,14 @@ def explain(
     table = pd.DataFrame(values, graph.node_ids, [*names, NEIGHBOURS])
     if (rule := model.rule) is not None:
         # A threshold that is moved for everyone, as by costs, is no reason. It stretches the scale.
-        common, baseline = rule._for_everyone(probabilities), rule._for_everyone(baseline[None])[0]
+        common, baseline = (
+            rule._after_common_rule(probabilities),
+            rule._after_common_rule(baseline[None])[0],
+        )
         sizes = np.abs(values) + 1e-300
         rest = common[own] - baseline[labels] - values.sum(axis=1)
         table += rest[:, None] * sizes / sizes.sum(axis=1, keepdims=True)
-        table[RULE] = rule._for_group(model.prepared(graph), probabilities)[own]
+        table[RULE] = rule._moved_by_group(model.prepared(graph), probabilities)[own]
     table.attrs["reference"] = dict(zip(model.classes.tolist(), baseline.tolist(), strict=True))
     return table
 
@@ -156,7 +159,9 @@ def explain_contrast(
     shares = game.shapley_values(probabilities, np.full(len(graph), code), n_orders=2)
     parts = pd.Series(signs @ shares.on_one_scale(), [*names, NEIGHBOURS])
     if model.rule is not None:
-        parts[RULE] = signs @ model.rule._for_group(model.prepared(graph), probabilities)[:, code]
+        parts[RULE] = (
+            signs @ model.rule._moved_by_group(model.prepared(graph), probabilities)[:, code]
+        )
     return float(signs @ shares.probabilities), parts
 
 

@@ -131,7 +131,8 @@ class Audit(AuditBase):
             f"{name} alone": {**each.gaps["value"], **each.ratios["value"]}
             for name, each in self.by_attribute.items()
         }
-        return [self.gaps, self.ratios, *[pd.DataFrame.from_dict(alone, "index")] * bool(alone)]
+        tables = [self.gaps, self.ratios]
+        return [*tables, pd.DataFrame.from_dict(alone, "index")] if alone else tables
 
     def _main_columns(self) -> list[str]:
         return ["n", "base_rate", *RATES]
@@ -158,7 +159,7 @@ def audit(
         Any fitted model with ``predict``. Its ``predict_proba`` or ``decision_function`` gives the
         scores.
     G : Graph, (X, A, s) tuple or NodePairs
-        Nodes that the model was not trained on. Their groups are the observed ones. Of pairs, the
+        Nodes that the model was not trained on. Their groups are the observed ones. For pairs, the
         intervals allow for those that share a node.
     y : array-like of shape (n_nodes,)
         Their labels. Unlabelled nodes count for parity alone.
@@ -193,11 +194,12 @@ def audit(
         numbers = Numbers.of_estimator(estimator, G, y, sample_weight)
         subject = Subject(estimator, as_graph(G).observed, numbers, getattr(y, "name", None))
         return audit_numbers(subject, groups, confidence)
-    (outcomes, raw), scores = Outcomes.with_scores(estimator, G, y), {}
+    outcomes, raw = Outcomes.with_scores(estimator, G, y)
     outcomes = outcomes.weighted(sample_weight)
     if pos_label is not None:
         outcomes = replace(outcomes, positive=positive_code(outcomes.classes, pos_label))
     columns = np.asarray(getattr(estimator, "classes_", np.sort(outcomes.classes)))
+    scores = {}
     if raw is not None and raw.shape[1:] == columns.shape and np.isfinite(raw).all():
         scores = read_scores(raw, outcomes, columns)
     subject = Subject(estimator, as_cases(G).observed, outcomes, getattr(y, "name", None))

@@ -57,8 +57,9 @@ class Subject(NamedTuple):
     def ties(self, clusters: Any) -> tuple[Ties, np.ndarray]:
         """What ties the graph's nodes together, and which of them were audited."""
         view = Graph(np.zeros((len(self.outcomes.true), 1))) if self.graph is None else self.graph
-        are_read = reads_links(self.estimator)
-        return Ties.of(view.data, read_clusters(clusters, view), are_read=are_read), view.nodes
+        clusters = read_clusters(clusters, view)
+        ties = Ties.of(view.data, clusters, model_reads_links=reads_links(self.estimator))
+        return ties, view.nodes
 
     def notes(self, groups: Categories) -> tuple[str, ...]:
         """What a reader must know before trusting the gaps between these groups."""
@@ -86,11 +87,11 @@ class AuditBase:
         raise NotImplementedError
 
     def _main_columns(self) -> list[str]:
-        """Those of ``by_group`` that fit a terminal."""
+        """The columns of ``by_group`` that are printed, so that it fits a terminal."""
         raise NotImplementedError
 
     def _tables(self) -> list[pd.DataFrame]:
-        """Those that follow ``by_group``."""
+        """The tables that are shown after ``by_group``."""
         raise NotImplementedError
 
     def _rounded(self, table: pd.DataFrame) -> pd.DataFrame:

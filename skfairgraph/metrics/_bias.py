@@ -13,7 +13,7 @@ from .._graph.aggregation import aggregate, check_fill_in
 from .._graph.arrays import dense, is_wide_and_sparse, unit_columns
 from .._graph.operators import operator_rows
 
-_CELLS_A_BLOCK = 2**24  # 128 MiB, if all are filled
+_CELLS_PER_BLOCK = 2**24  # 128 MiB, if all are filled
 
 
 def attribute_bias(G: Any) -> float:
@@ -44,7 +44,9 @@ def attribute_bias(G: Any) -> float:
 
 
 def structural_bias(G: Any, *, as_published: bool = False) -> float:
-    """:func:`attribute_bias` after propagation: of P X + 0.9 P² X, for a lazy GCN step P.
+    """The :func:`attribute_bias` of the features after they are propagated over the links.
+
+    It measures P X + 0.9 P² X, where P averages a node's features with the result of a GCN step.
 
     Parameters
     ----------
@@ -78,7 +80,7 @@ def structural_bias(G: Any, *, as_published: bool = False) -> float:
 
 def _column_blocks(X: Any) -> Iterator[Any]:
     """X's columns at unit length, some at a time. Those of wide sparse X stay sparse."""
-    step, is_sparse = max(1, _CELLS_A_BLOCK // X.shape[0]), is_wide_and_sparse(X)
+    step, is_sparse = max(1, _CELLS_PER_BLOCK // X.shape[0]), is_wide_and_sparse(X)
     for start in range(0, X.shape[1], step):
         block = X[:, start : start + step]
         yield unit_columns(block).tocsr() if is_sparse else unit_columns(dense(block))

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.stats import random_table
 
 from .._utils.seeds import private_generator
-from ._confusion import GAP_RATES, Confusion
+from ._confusion import GAP_RATES, MAX_CELLS, Confusion
 from ._outcomes import Outcomes
 
-# The mean of the most is known to 2 % of itself. Large counts get fewer, since the widest of many
-# groups' gaps varies little.
+# With the most shuffles, the mean gap is known to 2 % of itself. A large table of counts gets
+# fewer, since the widest of many groups' gaps varies little.
 _MOST_SHUFFLES, _FEWEST_SHUFFLES, _MOST_CELLS = 2000, 20, 2_000_000
 _MOST_WEIGHTED_NODES = 20_000_000  # in all shuffles together
 
@@ -19,9 +19,8 @@ def chance_gaps(outcomes: Outcomes) -> dict[str, float]:
     if np.isnan(confusion.gap("delta_sp")):
         return means
     size = confusion.counts.size
-    n_shuffles = int(
-        np.clip(_MOST_CELLS // size, min(_FEWEST_SHUFFLES, 1 + 2**26 // size), _MOST_SHUFFLES)
-    )
+    fewest = min(_FEWEST_SHUFFLES, 1 + MAX_CELLS // size)  # all the shuffles must fit in memory
+    n_shuffles = int(np.clip(_MOST_CELLS // size, fewest, _MOST_SHUFFLES))
     draw = _draw_counts if outcomes.weights is None else _shuffle_nodes
     shuffled = Confusion(draw(outcomes, n_shuffles), outcomes.positive)
     for name in GAP_RATES:
@@ -46,13 +45,12 @@ def _draw_counts(outcomes: Outcomes, n_shuffles: int) -> np.ndarray:
 
 
 def _shuffle_nodes(outcomes: Outcomes, n_shuffles: int) -> np.ndarray:
+    """With weights the margins do not fix the table, so the nodes' groups are really shuffled."""
     assert outcomes.weights is not None
     shape, nodes = outcomes.confusion.counts.shape, outcomes.groups.known & (outcomes.weights > 0)
     cells = ((outcomes.true + 1) * shape[2] + outcomes.predicted)[nodes]
-    starts, weights = (
-        (outcomes.groups.codes[nodes] + 1) * shape[1] * shape[2],
-        outcomes.weights[nodes],
-    )
+    starts = (outcomes.groups.codes[nodes] + 1) * shape[1] * shape[2]
+    weights = outcomes.weights[nodes]
     n_shuffles = min(n_shuffles, max(_MOST_WEIGHTED_NODES // len(cells), _FEWEST_SHUFFLES))
     rng, size = private_generator(), outcomes.confusion.counts.size
     drawn = [np.bincount(rng.permutation(starts) + cells, weights, size) for _ in range(n_shuffles)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._graph.categories import UNKNOWN
 
-_MAX_CELLS = 2**26  # groups × classes²; half a GiB of counts
+MAX_CELLS = 2**26  # groups × classes²; half a GiB of counts
 
 RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
 # The rates that each gap compares between groups.
@@ -85,10 +85,10 @@ class Confusion:
         """A function that counts one set of predictions after another for these nodes."""
         shape = (n_groups + 1, n_classes + 1, n_classes)
         cells, size = ((groups + 1) * shape[1] + true + 1) * n_classes, math.prod(shape)
-        if size > _MAX_CELLS:
+        if size > MAX_CELLS:
             raise ValueError(
                 f"There are {n_classes:,} classes, and the limit beside {n_groups} groups is "
-                f"{math.isqrt(_MAX_CELLS // shape[0]) - 1:,}. Are the labels ids, or measurements?"
+                f"{math.isqrt(MAX_CELLS // shape[0]) - 1:,}. Are the labels ids, or measurements?"
             )
         return lambda predicted: cls(
             np.bincount(cells + predicted, weights, minlength=size).reshape(shape), positive
@@ -114,6 +114,7 @@ class Confusion:
         return float(self.gaps(name))
 
     def gaps(self, name: str) -> np.ndarray:
+        """The gap of each of the counts along a fourth axis."""
         spreads = (spread(ratio(*self.tally(rate))) for rate in GAP_RATES[name])
         return np.fmax.reduce(reduce(np.maximum, spreads), initial=np.nan)
 

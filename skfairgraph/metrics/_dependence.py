@@ -18,9 +18,14 @@ from ._variances import ClusterVariance, Reach, Sample, WalkVariance
 _SHARE_SEEN, _LEAST_ENCLOSED = 0.75, 0.4
 _FAR_STEPS = 3  # the depth of our deepest default candidates
 _FAR_MARGIN = 2.0  # walks of odd length have no term, and in simulations they added as much again
-_LEAST_CLOSURE = 1.3  # times chance; less could be a few giant blocks
-_LINKS_WITHIN = 0.6  # of a community's links. With a larger share it would have been found
-_MOST_ALIKE = 2.0  # the correlation of classes, summed over a node's neighbours
+# Triangles show hidden communities if they are this many times as common as by chance. A few giant
+# blocks could account for fewer.
+_LEAST_CLOSURE = 1.3
+# The share of a hidden community's links that stay inside it. With more it would have been found.
+_LINKS_WITHIN = 0.6
+# A graph is homophilous where the correlation of classes, summed over a node's neighbours, is above
+# this. It is an empirical choice.
+_MOST_ALIKE = 2.0
 _LEAST_FREEDOM = 3.0  # Student's t with fewer would turn mere noise into intervals from 0 to 1
 
 
@@ -28,13 +33,13 @@ class DesignEffects(NamedTuple):
     """For one rate, each estimate of its variance over that of independent nodes, less 1."""
 
     excess: np.ndarray  # (estimates, groups, groups); the diagonal is for a group's own rate
-    freedom: np.ndarray
+    freedom: np.ndarray  # the degrees of freedom of each
 
-    def at(self, miss: float) -> np.ndarray:
-        """The largest effect, by pair of groups, for intervals that may ``miss`` so often."""
+    def at(self, alpha: float) -> np.ndarray:
+        """The largest effect, by pair of groups, for intervals at the level ``1 - alpha``."""
         # An estimate from few hubs or clusters calls for Student's t in place of the normal. It
         # applies as far as the variance is dependence, so that noise widens little.
-        excess, student = self.excess, stdtrit(self.freedom, miss / 2) / ndtri(miss / 2)
+        excess, student = self.excess, stdtrit(self.freedom, alpha / 2) / ndtri(alpha / 2)
         return 1 + np.max(excess * student ** (2 * excess / (1 + excess)), axis=0, initial=0)
 
 
@@ -58,7 +63,7 @@ class Dependence:
         return self._design_effects(rate, label, 1.0 * (predicted == label))
 
     def of_means(self, values: np.ndarray) -> DesignEffects:
-        """Those of the groups' means of some numbers, whose deviation is about 1."""
+        """The design effects of the groups' means of numbers whose deviation is about 1."""
         return self._design_effects("selection_rate", 0, values)
 
     def _design_effects(self, rate: str, label: int, values: np.ndarray) -> DesignEffects:
@@ -73,7 +78,7 @@ class Dependence:
             effects[at] = each.design_effects(residuals)
             freedom[at] = each.freedom
             if isinstance(each, WalkVariance):
-                effects[at] = np.minimum(effects[at], self.ties.most_effect)
+                effects[at] = np.minimum(effects[at], self.ties.max_design_effect)
             # A group that is all one way shows nothing, and is taken to be like the others.
             own = effects[at].diagonal()
             np.fill_diagonal(effects[at], np.where(np.isnan(own), np.fmax.reduce(own), own))
@@ -86,24 +91,26 @@ class Dependence:
         return operator_rows(links, "mean", np.arange(links.A.shape[0]))
 
     def _reach(self, labels: np.ndarray) -> Reach:
-        if self.ties.most_effect < np.inf:
+        """How far to look for dependence, in a rate over nodes with these labels."""
+        if self.ties.max_design_effect < np.inf:
             return Reach()
-        if self.ties.communities or not self._seek_own_class:
+        if self.ties.communities or not self._is_homophilous:
             return Reach(_FAR_STEPS, _FAR_MARGIN, is_certain=bool(self.ties.communities))
         # Likeness that goes by class inflates the far terms. In a rate over one class it does so
         # little, and one more step is safe.
-        return Reach(2 if UNKNOWN != labels.min() == labels.max() else 1)
+        is_one_class = labels.min() == labels.max() != UNKNOWN
+        return Reach(2 if is_one_class else 1)
 
     @cached_property
-    def _members_a_link(self) -> float:
+    def _pairs_per_link(self) -> float:
         """For each link within a hidden community, about how many pairs share that community."""
         excess, times_chance = self.ties.closure
         # Linking by class closes triangles too, at most as many times as there are classes.
-        least = _LEAST_CLOSURE + self._seek_own_class * self.labels.max()
+        least = _LEAST_CLOSURE + self._is_homophilous * self.labels.max()
         return _LINKS_WITHIN / excess if times_chance > least else 0.0
 
     @cached_property
-    def _seek_own_class(self) -> bool:
+    def _is_homophilous(self) -> bool:
         """Whether people may link by class so much that likeness multiplies with every hop.
 
         It then does so among independent nodes too, and is no sign of dependence.
@@ -122,6 +129,7 @@ class Dependence:
         return bool(correlation * A.nnz / A.shape[0] > _MOST_ALIKE)
 
     def _prepare(self, rate: str, label: int) -> tuple[np.ndarray, Sample, list[Any]]:
+        """The nodes that a rate is over, as positions and as a Sample, and its estimators."""
         weights = np.ones(len(self.rows)) if self.weights is None else self.weights
         is_counted = counted_in(rate, label, self.labels) & (self.groups != UNKNOWN)
         nodes, ties = np.flatnonzero(is_counted & (weights > 0)), self.ties
@@ -141,6 +149,6 @@ class Dependence:
             variances.append(ClusterVariance(sample, rows))
         if ties.links is not None:
             labels = self.labels[nodes]
-            reach = self._reach(labels)._replace(members_a_link=self._members_a_link)
+            reach = self._reach(labels)._replace(pairs_per_link=self._pairs_per_link)
             variances.append(WalkVariance(sample, self._mean, rows, labels, reach))
         return nodes, sample, variances

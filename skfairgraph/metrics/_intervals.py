@@ -8,24 +8,26 @@ from ._dependence import Dependence
 from ._outcomes import Outcomes
 from ._ties import Ties
 
-_FEW = 3  # hits, up to which Brown et al. replace Wilson's end
+_FEW_HITS = 3  # hits, up to which Brown et al. replace Wilson's end
 
 
-def wilson(hits: np.ndarray, totals: np.ndarray, miss: float) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's interval for each rate, which leaves out the true one with the chance ``miss``."""
-    z, rates = ndtri(1 - miss / 2), ratio(hits, totals)
+def wilson(hits: np.ndarray, totals: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's interval for each rate, which leaves out the true one with the chance ``alpha``."""
+    z, rates = ndtri(1 - alpha / 2), ratio(hits, totals)
     centre = (hits + z**2 / 2) / (totals + z**2)
     radius = z * np.sqrt(hits * (1 - rates) + z**2 / 4) / (totals + z**2)
     low, high = np.clip(centre - radius, 0, rates), np.clip(centre + radius, rates, 1)
     # With a few hits Wilson's end is too near, and Poisson's is taken (Brown et al. 2001).
-    few, most = ((each > 1e-9) & (each <= _FEW) for each in (hits, totals - hits))
-    low[few] = np.minimum(low[few], gammaincinv(hits[few], miss) / totals[few])
-    high[most] = np.maximum(high[most], 1 - gammaincinv((totals - hits)[most], miss) / totals[most])
+    few, most = ((each > 1e-9) & (each <= _FEW_HITS) for each in (hits, totals - hits))
+    low[few] = np.minimum(low[few], gammaincinv(hits[few], alpha) / totals[few])
+    high[most] = np.maximum(
+        high[most], 1 - gammaincinv((totals - hits)[most], alpha) / totals[most]
+    )
     return low, high
 
 
-def share_of_miss(totals: np.ndarray, confidence: float) -> float:
-    """The chance of a miss that each pair of groups may have, for all to hold at once."""
+def bonferroni_alpha(totals: np.ndarray, confidence: float) -> float:
+    """The alpha for each pair of groups in each column, so that all intervals hold at once."""
     n_defined = (totals > 0).sum(axis=0)
     return (1 - confidence) / max((n_defined * (n_defined - 1) / 2).sum(), 1)
 
@@ -33,18 +35,18 @@ def share_of_miss(totals: np.ndarray, confidence: float) -> float:
 def difference_intervals(
     hits: np.ndarray,
     totals: np.ndarray,
-    miss: float,
+    alpha: float,
     design_effects: np.ndarray | float = 1.0,
     in_logs: np.ndarray | bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Newcombe's interval for each group's rate less each other's, or for their logarithms.
 
     The ends have the shape (groups, groups, columns), and are NaN where there is no such pair.
-    A pair's counts are divided by its design effect, which leaves what they are worth.
+    A pair's counts are divided by its design effect, which gives their effective size.
     """
-    worth = np.broadcast_to(1 / design_effects, (len(hits), *hits.shape))
-    hits, totals = hits[:, None] * worth, totals[:, None] * worth
-    ends = ratio(hits, totals), *wilson(hits, totals, miss)
+    efficiency = np.broadcast_to(1 / design_effects, (len(hits), *hits.shape))
+    hits, totals = hits[:, None] * efficiency, totals[:, None] * efficiency
+    ends = ratio(hits, totals), *wilson(hits, totals, alpha)
     rates, low, high = (np.where(in_logs, np.log(each + 1e-9), each) for each in ends)
     below, above = (rates - low) ** 2, (high - rates) ** 2
     differences = rates - rates.swapaxes(0, 1)
@@ -69,10 +71,10 @@ class Intervals:
         }
 
     def of_rate(self, rate: str) -> tuple[np.ndarray, np.ndarray]:
-        miss = 1 - self.confidence
-        effects = np.transpose([each.at(miss).diagonal() for each in self.effects[rate]])
+        alpha = 1 - self.confidence
+        effects = np.transpose([each.at(alpha).diagonal() for each in self.effects[rate]])
         hits, totals = self._tally(rate)
-        return wilson(hits / effects, totals / effects, miss)
+        return wilson(hits / effects, totals / effects, alpha)
 
     def of_gap(self, name: str) -> tuple[float, float]:
         """An interval that holds where the true gap is zero too.
@@ -86,7 +88,7 @@ class Intervals:
         return low, min(high, 1.0)
 
     def of_ratio(self) -> tuple[float, float]:
-        """The same for the ratio of selection rates, which is a gap between their logarithms."""
+        """As ``of_gap``, for the ratio of selection rates: a gap between their logarithms."""
         value = self.outcomes.confusion.selection_ratio()
         if np.isnan(value):
             return np.nan, np.nan
@@ -95,9 +97,9 @@ class Intervals:
 
     def _largest_ends(self, rates: tuple[str, ...], *, in_logs: bool) -> tuple[float, float]:
         hits, totals = map(np.hstack, zip(*map(self._tally, rates), strict=True))
-        miss = share_of_miss(totals, self.confidence)
-        effects = np.dstack([each.at(miss) for rate in rates for each in self.effects[rate]])
-        low, high = difference_intervals(hits, totals, miss, effects, in_logs)
+        alpha = bonferroni_alpha(totals, self.confidence)
+        effects = np.dstack([each.at(alpha) for rate in rates for each in self.effects[rate]])
+        low, high = difference_intervals(hits, totals, alpha, effects, in_logs)
         return max(float(np.nanmax(low)), 0.0), float(np.nanmax(high))
 
     def _tally(self, rate: str) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ from .._utils.params import SEED, check_values
 from .._utils.seeds import draw_seed, private_generator
 
 _N_FOLDS = 3
-_MIN_GROUP = 12  # with fewer than four in a fold, a group's AUC is mostly luck
+_MIN_GROUP = 12  # with fewer than four in a fold, a group's AUC is mostly noise
 _MAX_NODES = 30_000  # more would hardly sharpen the probes
 _MAX_TREE_COLUMNS = 256  # of more, trees get those whose means differ most between the groups
 

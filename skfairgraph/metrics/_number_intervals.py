@@ -9,17 +9,17 @@ from scipy.special import kolmogi, stdtrit
 from .._graph.categories import UNKNOWN
 from ._confusion import ratio
 from ._dependence import Dependence, DesignEffects
-from ._intervals import share_of_miss
+from ._intervals import bonferroni_alpha
 from ._numbers import Numbers
 from ._ties import Ties
 
-_N_POINTS = 1001  # at which each pair of distributions is compared
+_N_POINTS = 1001  # the quantiles at which each pair of distributions is compared
 _QUARTILES = 0.25, 0.5, 0.75  # a gap in distributions is noisiest about the middle
 _ROUNDING = 1e-12  # of a mean, so that equal values never differ by more than chance
 
 
 class _Moments(NamedTuple):
-    """Of some values in each group. With weights, ``sizes`` are Kish's effective ones."""
+    """Each group's moments of some values. With weights, ``sizes`` are Kish's effective ones."""
 
     means: np.ndarray
     sizes: np.ndarray
@@ -44,15 +44,15 @@ class NumberIntervals:
 
     def of_means(self, moments: _Moments) -> tuple[np.ndarray, np.ndarray]:
         """The interval for each group's mean."""
-        miss = 1 - self.confidence
-        below, above = _radii(moments, miss) * np.sqrt(moments.effects.at(miss).diagonal())
+        alpha = 1 - self.confidence
+        below, above = _radii(moments, alpha) * np.sqrt(moments.effects.at(alpha).diagonal())
         return moments.means - below, moments.means + above
 
     def of_gap_in_means(self, moments: _Moments) -> tuple[float, float]:
         """The largest ends of the intervals for all pairs of groups, which hold at once."""
-        miss = share_of_miss(moments.sizes[:, None], self.confidence)
-        below, above = _radii(moments, miss)
-        widening = np.sqrt(moments.effects.at(miss))
+        alpha = bonferroni_alpha(moments.sizes[:, None], self.confidence)
+        below, above = _radii(moments, alpha)
+        widening = np.sqrt(moments.effects.at(alpha))
         differences = moments.means[:, None] - moments.means
         return _largest_ends(
             differences - widening * np.hypot(below[:, None], above),
@@ -60,22 +60,22 @@ class NumberIntervals:
         )
 
     def of_gap_in_distributions(self) -> tuple[float, float]:
-        """The same from Kolmogorov's band about each pair's difference, which is cautious."""
+        """The interval for ``delta_ks``, from Kolmogorov's band, which is conservative."""
         numbers, sizes = self.numbers, self.predictions.sizes
-        predicted, miss = numbers.predicted, share_of_miss(sizes[:, None], self.confidence)
+        predicted, alpha = numbers.predicted, bonferroni_alpha(sizes[:, None], self.confidence)
         points = np.quantile(predicted, np.linspace(0, 1, _N_POINTS), method="lower")
         shares = np.array([numbers.distribution(group, points) for group in range(len(sizes))])
         distances = np.array([np.abs(shares - each).max(axis=1) for each in shares])
         halves = (1.0 * (predicted <= cut) for cut in np.quantile(predicted, _QUARTILES))
-        effects = np.max([self._design_effects(each).at(miss) for each in halves], axis=0)
+        effects = np.max([self._design_effects(each).at(alpha) for each in halves], axis=0)
         inverse = ratio(np.ones(len(sizes)), sizes)
-        radii = kolmogi(miss) * np.sqrt(effects * (inverse[:, None] + inverse))
+        radii = kolmogi(alpha) * np.sqrt(effects * (inverse[:, None] + inverse))
         low, high = _largest_ends(distances - radii, distances + radii)
         between_points = numbers.delta_ks() - np.fmax.reduce(distances, axis=None)
         return low, float(np.minimum(high + between_points, 1))
 
     def _moments(self, values: np.ndarray) -> _Moments:
-        numbers, is_counted = self.numbers, self.numbers.counts(values)
+        numbers, is_counted = self.numbers, self.numbers.is_counted(values)
         codes, n_groups = numbers.groups.codes[is_counted], len(numbers.groups.names)
         totals, squares = (
             np.bincount(codes, numbers.weights[is_counted] ** power, n_groups) for power in (1, 2)
@@ -112,15 +112,15 @@ class NumberIntervals:
         return Dependence(self.ties, self.rows, codes, halves, len(numbers.groups.names), weights)
 
 
-def _radii(moments: _Moments, miss: float) -> np.ndarray:
+def _radii(moments: _Moments, alpha: float) -> np.ndarray:
     """How far each group's true mean may lie below its own, and above. One node gives no bound."""
     means, sizes, variances, skews, _ = moments
     is_several = sizes > 2 - _ROUNDING
     freedom = np.where(is_several, sizes - 1, np.nan)
-    student = stdtrit(freedom, 1 - miss / 2)
+    student = stdtrit(freedom, 1 - alpha / 2)
     # A sample of skewed values mostly lacks the long tail, so that side is widened (Johnson 1978).
-    lean = skews * (2 * student**2 + 1) / (6 * np.sqrt(freedom))
-    radii = (student + np.maximum([-lean, lean], 0)) * np.sqrt(variances / freedom)
+    skew_term = skews * (2 * student**2 + 1) / (6 * np.sqrt(freedom))
+    radii = (student + np.maximum([-skew_term, skew_term], 0)) * np.sqrt(variances / freedom)
     return np.where(is_several | (sizes == 0), radii + _ROUNDING * np.abs(means), np.inf)
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from .._graph import Graph, as_graph
 from .._graph.categories import UNKNOWN, Categories, check_length, read_numbers, read_weights
 from ..exceptions import UndefinedRateWarning
-from ._confusion import ratio
+from ._confusion import ratio, spread
 from ._outcomes import check_node_order, groups_to_compare, read_sensitive_features
 
 
@@ -45,13 +45,13 @@ class Numbers:
     def errors(self) -> np.ndarray:
         return self.predicted - self.true
 
-    def counts(self, values: np.ndarray) -> np.ndarray:
+    def is_counted(self, values: np.ndarray) -> np.ndarray:
         """Which nodes count in their group's figures for these values."""
         return (self.groups.codes != UNKNOWN) & (self.weights > 0) & ~np.isnan(values)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Each group's mean, which is NaN for a group without a value."""
-        nodes, n_groups = self.counts(values), len(self.groups.names)
+        nodes, n_groups = self.is_counted(values), len(self.groups.names)
         codes, weights = self.groups.codes[nodes], self.weights[nodes]
         totals = np.bincount(codes, weights, n_groups)
         return ratio(np.bincount(codes, weights * values[nodes], n_groups), totals)
@@ -67,7 +67,10 @@ class Numbers:
         return self.predicted.argsort()
 
     def delta_mean(self) -> float:
-        return spread(self.means(self.predicted))
+        return float(spread(self.means(self.predicted)))
+
+    def delta_error(self) -> float:
+        return float(spread(self.means(self.errors)))
 
     def delta_ks(self) -> float:
         present = np.flatnonzero(~np.isnan(self.means(self.predicted)))
@@ -104,12 +107,6 @@ class Numbers:
             "rmse": float(np.sqrt(np.average(errors**2, weights=weights))),
             "mae": float(np.average(np.abs(errors), weights=weights)),
         }
-
-
-def spread(values: np.ndarray) -> float:
-    """The highest of the defined values less the lowest, or NaN where there are not two."""
-    defined = values[~np.isnan(values)]
-    return float(np.ptp(defined)) if len(defined) > 1 else np.nan
 
 
 def read_node_numbers(y: Any, graph: Graph, name: str = "y") -> np.ndarray:

@@ -39,7 +39,7 @@ class Outcomes:
         groups = read_sensitive_features(sensitive_features, y_true, len(predicted.codes))
         classes = all_classes(true.names, predicted.names)
         if pos_label is None and binary and len(classes) <= 2:
-            pos_label = _plainly_positive(classes)
+            pos_label = _default_positive(classes)
         if pos_label is not None and len(classes) < 2:
             classes = all_classes(classes, np.array([pos_label]))
         return cls(
@@ -58,7 +58,7 @@ class Outcomes:
 
     @classmethod
     def with_scores(cls, estimator: Any, G: Any, y: Any) -> tuple["Outcomes", np.ndarray | None]:
-        """The same, with the model's ``class_scores``."""
+        """As ``of_estimator``, and also the model's ``class_scores``."""
         truth = _read_truth(G, y)
         predicted, scores = predict_with_scores(estimator, G)
         return cls._of_model(estimator, *truth, predicted), scores
@@ -180,7 +180,7 @@ def class_scores(estimator: Any, G: Any) -> np.ndarray | None:
 
 
 def predict_with_scores(estimator: Any, G: Any) -> tuple[Any, np.ndarray | None]:
-    """The predictions and the ``class_scores``, from one pass where those decide."""
+    """The predictions and the ``class_scores``, in one pass if the highest score decides."""
     scores = class_scores(estimator, G)
     if scores is not None and getattr(steps_of_fitted(estimator)[-1], "_takes_likeliest", False):
         return estimator.classes_[scores.argmax(axis=1)], scores
@@ -229,7 +229,7 @@ def all_classes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.array(classes, dtype=object)
 
 
-def _plainly_positive(classes: np.ndarray) -> int:
+def _default_positive(classes: np.ndarray) -> int:
     if 1 in classes.tolist() or classes.tolist() in ([], [0], [-1]):
         return 1
     raise ValueError(

@@ -10,9 +10,10 @@ from .._utils.seeds import private_generator
 from .._utils.text import amount
 from ._audit_base import AuditBase, Subject, check_confidence
 from ._number_intervals import NumberIntervals
-from ._numbers import Numbers, spread
+from ._numbers import Numbers
 
-# The mean of the most shuffles is known to 5 % of itself. Each takes nodes × groups steps.
+# With the most shuffles, the mean gap is known to 5 % of itself. A shuffle takes a step for each
+# node and group, so large audits get fewer.
 _MOST_SHUFFLES, _FEWEST_SHUFFLES, _MOST_STEPS = 200, 5, 4_000_000
 
 
@@ -25,7 +26,7 @@ class RegressionAudit(AuditBase):
     by_group : pandas.DataFrame
         For each group: its size ``n``, its ``mean_label``, its ``rmse``, and its
         ``mean_prediction`` and ``mean_error`` (prediction less label), each with the ends ``…_low``
-        and ``…_high`` of its interval. A group of one node has an endless interval.
+        and ``…_high`` of its interval. A group of one node has an infinite interval.
     gaps : pandas.DataFrame
         For ``delta_mean``, ``delta_ks`` and ``delta_error``, the gap in ``mean_error``: the
         ``value``, the interval from ``low`` to ``high``, and the mean gap that ``chance`` gives
@@ -100,7 +101,7 @@ class RegressionAudit(AuditBase):
 
     def _tables(self) -> list[pd.DataFrame]:
         alone = {f"{name} alone": each.gaps["value"] for name, each in self.by_attribute.items()}
-        return [self.gaps, *[pd.DataFrame(alone).T] * bool(alone)]
+        return [self.gaps, pd.DataFrame(alone).T] if alone else [self.gaps]
 
     def _rounded(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.map(amount)
@@ -115,16 +116,16 @@ def audit_numbers(subject: Subject, clusters: Any, confidence: float) -> Regress
         part = replace(numbers, groups=groups)
         intervals = NumberIntervals(part, ties, rows, confidence)
         return RegressionAudit(
-            _by_group(intervals),
-            _gaps(intervals),
-            accuracy["r2"],
-            accuracy["rmse"],
-            accuracy["mae"],
-            confidence,
-            subject.has_links,
-            subject.notes(groups),
-            {each.title: measure(each) for each in groups.attributes},
-            subject._replace(outcomes=part),
+            by_group=_by_group(intervals),
+            gaps=_gaps(intervals),
+            r2=accuracy["r2"],
+            rmse=accuracy["rmse"],
+            mae=accuracy["mae"],
+            confidence=confidence,
+            allows_for_links=subject.has_links,
+            notes=subject.notes(groups),
+            by_attribute={each.title: measure(each) for each in groups.attributes},
+            _subject=subject._replace(outcomes=part),
         )
 
     return measure(numbers.groups)
@@ -154,7 +155,7 @@ def _gaps(intervals: NumberIntervals) -> pd.DataFrame:
 
 
 def _values(numbers: Numbers) -> list[float]:
-    return [numbers.delta_mean(), numbers.delta_ks(), spread(numbers.means(numbers.errors))]
+    return [numbers.delta_mean(), numbers.delta_ks(), numbers.delta_error()]
 
 
 def _by_chance(numbers: Numbers) -> np.ndarray:

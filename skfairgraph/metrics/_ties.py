@@ -12,30 +12,31 @@ from .._graph.operators import operator_rows
 from .._graph.pairs import PairData
 from .._graph.triangles import Closure, measure_closure
 
-_OF_AVERAGING = 2.0  # two layers over nearest neighbours came to this in simulations, hubs aside
+# The design effect of two layers over nearest neighbours came to this in simulations, hubs aside.
+_AVERAGING_EFFECT = 2.0
 
 
 class Ties(NamedTuple):
-    """Of a whole graph. Without any, its nodes are independent."""
+    """The sources of dependence in a whole graph. Without any, its nodes are independent."""
 
     links: Links | None = None
     communities: tuple[Any, ...] = ()  # a Partition for each of a few scales
     closure: Closure = Closure()  # where no communities were found
     # Links that were made from the columns make independent rows look like tight communities. All
-    # that they really add is what a model averages over them, and this is the most that can be.
-    most_effect: float = np.inf
+    # that they really add is what a model averages over them, which caps their design effect.
+    max_design_effect: float = np.inf
     clusters: np.ndarray | None = None  # each node's, as the user stated them
     ends: np.ndarray | None = None  # where the nodes stand for pairs, the two ends of each
 
     @classmethod
     def of(
-        cls, data: GraphData, clusters: np.ndarray | None = None, *, are_read: bool = True
+        cls, data: GraphData, clusters: np.ndarray | None = None, *, model_reads_links: bool = True
     ) -> "Ties":
-        """``are_read`` says whether the model may read the links."""
+        """A graph's ties. Links that were made from the columns count only if they are read."""
         if isinstance(data, PairData):
             return cls(clusters=clusters, ends=data.pairs.ends)
         ties = data.cache.get("ties", lambda: _find_ties(data)) if data.links.A.nnz else cls()
-        is_harmless = not are_read and ties.most_effect < np.inf
+        is_harmless = not model_reads_links and ties.max_design_effect < np.inf
         return (cls() if is_harmless else ties)._replace(clusters=clusters)
 
 
@@ -43,7 +44,7 @@ def _find_ties(data: GraphData) -> Ties:
     nodes = np.arange(data.n_nodes)
     if links_follow_columns(data.X, data.links.A):
         influence = operator_rows(data.links, "mean", nodes).sum(axis=0)
-        return Ties(data.links, most_effect=_OF_AVERAGING * float(np.mean(influence**2)))
+        return Ties(data.links, max_design_effect=_AVERAGING_EFFECT * float(np.mean(influence**2)))
     from .._graph.communities import find_communities  # numba, which bare metrics do not wait for
 
     groups = data.groups_of(nodes)

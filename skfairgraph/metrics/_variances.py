@@ -16,18 +16,20 @@ from ._confusion import ratio
 # Random vectors estimate the traces. A large graph's traces are long sums, and need few.
 _PROBE_BUDGET, _FEWEST_PROBES, _MOST_PROBES = 2_000_000, 2, 32
 _COLUMNS_AT_ONCE = 32  # each is as long as the graph
-_BEYOND_NOISE, _PLAIN = 3.0, 1.5  # standard errors, for likeness at all and for a further term
+# The standard errors that it takes to count neighbours as alike, and to keep a further term. Both
+# are empirical choices.
+_BEYOND_NOISE, _SIGNIFICANT = 3.0, 1.5
 _ROUNDING = 1e-6  # products are taken in float32
 
 
 class Reach(NamedTuple):
-    """How far dependence may reach, beyond the one step from both ends that is always allowed."""
+    """How far along the links dependence may reach. One step from each of two nodes always may."""
 
     n_steps: int = 1
     margin: float = 1.0  # multiplies what the further steps add
-    is_certain: bool = False  # else it counts only if neighbours are plainly alike
+    is_certain: bool = False  # if not, further steps count only where neighbours are alike
     # Where hidden communities make neighbours alike, they make this many times as many pairs alike.
-    members_a_link: float = 0.0
+    pairs_per_link: float = 0.0
 
 
 class Sample:
@@ -69,7 +71,9 @@ class ClusterVariance:
         independent = sample.averages @ residuals**2 * sample.squared_shares
         effects = ratio(_of_differences((sums.T @ sums).toarray()), _of_sums(independent))
         excess = np.maximum(effects - 1, 0)
-        return 1 + excess / self.share_seen ** (excess / (1 + excess))  # mere noise hides nothing
+        # The unseen share is made up for as far as the variance is dependence, so that a small
+        # excess, which may be noise, is hardly raised.
+        return 1 + excess / self.share_seen ** (excess / (1 + excess))
 
 
 class WalkVariance:
@@ -91,10 +95,12 @@ class WalkVariance:
 
         n_probes = np.clip(_PROBE_BUDGET // (mean.nnz + len(rows)), _FEWEST_PROBES, _MOST_PROBES)
         probes = sample.centred(private_generator().choice([-1.0, 1.0], (len(rows), n_probes)))
-        images = np.array([sample.centred(each).ravel() for each in self._images(probes)])
-        self.traces = images @ images.T / n_probes
+        products = np.array([sample.centred(each).ravel() for each in self._products(probes)])
+        # Hutchinson's estimate of the trace of each product of two terms: the normal equations.
+        self.traces = products @ products.T / n_probes
+        # What each term, at a weight of 1, adds to the variances of the rates and differences.
         parts = [
-            [sample.averages @ each for each in self._images(columns.T.toarray())]
+            [sample.averages @ each for each in self._products(columns.T.toarray())]
             for start in range(0, sample.n_groups, _COLUMNS_AT_ONCE)
             for columns in [sample.averages[start : start + _COLUMNS_AT_ONCE]]
         ]
@@ -109,21 +115,23 @@ class WalkVariance:
 
     def design_effects(self, residuals: np.ndarray) -> np.ndarray:
         by_class = (np.bincount(self.cells, residuals) / np.bincount(self.cells))[self.cells]
-        images = self._images(np.column_stack([residuals, by_class]))
-        moments = np.array([residuals @ each[:, 0] for each in images])
+        products = self._products(np.column_stack([residuals, by_class]))
+        moments = np.array([residuals @ each[:, 0] for each in products])
         # What neighbours have in common beyond their classes, node by node.
-        shared = (residuals - by_class) * images[1].sum(axis=1)
+        shared = (residuals - by_class) * products[1].sum(axis=1)
         are_alike = shared.sum() >= _BEYOND_NOISE * np.linalg.norm(shared)
-        linked = near = self._fit(moments[:3] - (0 if are_alike else self._from_homophily(images)))
+        linked = near = self._fit(
+            moments[:3] - (0 if are_alike else self._from_homophily(products))
+        )
         for n_terms in range(4, len(moments) + 1) if self.reach.is_certain or are_alike else ():
-            # On a dense graph a far term's noise is multiplied most, so each must earn its place.
-            if not self._plain_weight(moments[:n_terms], -1):
+            # On a dense graph a far term's noise is multiplied most, so each must be significant.
+            if not self._significant_weight(moments[:n_terms], -1):
                 break
             further = self._fit(moments[:n_terms]) - near
             linked = np.maximum(linked, near + self.reach.margin * further)
-        if self.reach.members_a_link:
-            of_links = self._plain_weight(moments[:3], 1) * self.variances[1]
-            linked = np.maximum(linked, near + self.reach.members_a_link * of_links)
+        if self.reach.pairs_per_link:
+            of_links = self._significant_weight(moments[:3], 1) * self.variances[1]
+            linked = np.maximum(linked, near + self.reach.pairs_per_link * of_links)
         return ratio(linked, np.mean(residuals**2) * self.variances[0])
 
     def _fit(self, moments: np.ndarray) -> np.ndarray:
@@ -131,37 +139,48 @@ class WalkVariance:
         weights = self._inverse(len(moments)) @ moments
         return np.tensordot(weights, self.variances[: len(moments)], 1)
 
-    def _plain_weight(self, moments: np.ndarray, term: int) -> float:
+    def _significant_weight(self, moments: np.ndarray, term: int) -> float:
         """A term's weight in the fit of these moments, or zero where that could be noise."""
         inverse = self._inverse(len(moments))
         weight, variance = inverse[term] @ moments, moments[0] / len(self.rows)
-        return weight if weight > _PLAIN * variance * np.sqrt(2 * abs(inverse[term, term])) else 0.0
+        return (
+            weight
+            if weight > _SIGNIFICANT * variance * np.sqrt(2 * abs(inverse[term, term]))
+            else 0.0
+        )
 
     def _inverse(self, n_terms: int) -> np.ndarray:
-        """Far terms are tiny beside the others, so each is scaled, unless it is mere rounding."""
+        """The inverse of the normal equations of the first terms.
+
+        Far terms are tiny beside the others, so each is scaled first, unless it is mere rounding.
+        """
         traces = self.traces[:n_terms, :n_terms]
         sizes = np.sqrt(traces.diagonal())
-        scales = np.outer(*[np.nan_to_num(ratio(1.0 * (sizes > _ROUNDING * sizes[0]), sizes))] * 2)
+        factors = np.nan_to_num(ratio(1.0 * (sizes > _ROUNDING * sizes[0]), sizes))
+        scales = np.outer(factors, factors)
         return np.linalg.pinv(traces * scales, rcond=1e-6) * scales
 
-    def _images(self, columns: np.ndarray) -> list[np.ndarray]:
+    def _products(self, columns: np.ndarray) -> list[np.ndarray]:
         """The product of each term's matrix with these columns."""
         values = np.ascontiguousarray(columns, self.own.dtype)
         placed = np.zeros((self.mean.shape[0], values.shape[1]), values.dtype)
         placed[self.rows] = values
         gathered = self.own.T @ values
-        images = [values, (self.own @ placed + gathered[self.rows]) / 2, self.own @ gathered]
+        products = [values, (self.own @ placed + gathered[self.rows]) / 2, self.own @ gathered]
         for n_further in range(1, self.reach.n_steps):
             returned = gathered = self.mean.T @ gathered
             for _ in range(n_further):
                 returned = self.mean @ returned
-            images.append(self.own @ returned)
-        return [each.astype(float) for each in images]
+            products.append(self.own @ returned)
+        return [each.astype(float) for each in products]
 
-    def _from_homophily(self, images: list[np.ndarray]) -> np.ndarray:
-        """People who seek out their own class are alike, and no less a random sample for that."""
-        by_class = images[0][:, 1]
-        squares, one_hop, two_hops = (by_class @ each[:, 1] for each in images[:3])
+    def _from_homophily(self, products: list[np.ndarray]) -> np.ndarray:
+        """The part of the first three moments that linking by class explains.
+
+        People who seek out their own class are alike, and are still a random sample.
+        """
+        by_class = products[0][:, 1]
+        squares, one_hop, two_hops = (by_class @ each[:, 1] for each in products[:3])
         if one_hop <= 1e-9:
             return np.zeros(3)
         variance = squares / len(by_class)
@@ -171,9 +190,11 @@ class WalkVariance:
 
 
 def _of_differences(covariance: np.ndarray) -> np.ndarray:
+    """The variance of the difference of each two rates, with each rate's own on the diagonal."""
     own = covariance.diagonal()
     return _of_sums(own) - (covariance + covariance.T - 2 * np.diag(own))
 
 
 def _of_sums(values: np.ndarray) -> np.ndarray:
+    """The sum of each two values, with the values themselves on the diagonal."""
     return values + values[:, None] - np.diag(values)
