@@ -19,7 +19,7 @@ from skfairgraph import FairLinkClassifier, Graph, NodePairs
 from skfairgraph._cli import main
 from skfairgraph._graph.pairs import edges_of
 from skfairgraph._links import candidates, paths
-from skfairgraph._links.scene import Scene
+from skfairgraph._links.pair_features import PairFeatures
 from skfairgraph._links.visible import visible_edges
 from skfairgraph.exceptions import NoGroupsWarning, OtherPopulationWarning
 from skfairgraph.metrics import audit, best_within, delta_sp, fairness_scores, ndkl
@@ -95,16 +95,16 @@ def test_an_edge_has_the_row_that_it_would_have_if_it_were_held_out():
     edges = edges_of(Graph(G.X, [*edges_of(A.tocsr()), *stars, (2, 5)]).A)
     codes = G.X.astype(np.float32)
     places = [0, 1, len(hub) + 1, len(stars), len(stars) + 1, len(edges) - 1]
-    for place, row in zip(places, Scene(codes, edges).table(edges[places]), strict=True):
-        without = Scene(codes, np.delete(edges, place, axis=0))
+    for place, row in zip(places, PairFeatures(codes, edges).table(edges[places]), strict=True):
+        without = PairFeatures(codes, np.delete(edges, place, axis=0))
         (held_out,) = without.table(edges[[place], ::-1])
         assert_array_equal(row[: paths.N_PATH_COLUMNS], held_out[: paths.N_PATH_COLUMNS])
         assert_allclose(row, held_out, atol=1e-4)
 
 
-def test_the_nearest_codes_are_mostly_found_without_comparing_all():
+def test_the_nearest_embeddings_are_mostly_found_without_comparing_all():
     codes = np.random.default_rng(0).normal(size=(5000, 4)).astype(np.float32)
-    found = candidates.nearest_codes(codes, np.arange(100), 10)
+    found = candidates.nearest_embeddings(codes, np.arange(100), 10)
     exact = cdist(codes[:100], codes).argsort(axis=1)[:, :10]
     assert np.mean([np.isin(*each).mean() for each in zip(found, exact, strict=True)]) > 0.8
 

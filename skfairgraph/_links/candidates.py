@@ -10,14 +10,15 @@ import numba
 import numpy as np
 
 from .._utils.compiled import compiled
+from .pair_features import PairFeatures
 from .paths import HUB_DEGREE, share_in_triangles
-from .scene import Scene
 
-_LEAF = 2048  # nodes, among which the nearest features are found exactly
+_LEAF = 2048  # among so many nodes, the nearest features are found exactly
 _POWER_STEPS = 4  # a rough direction of most spread splits the nodes as well as the exact one
-# A list is filled up to these shares by each kind in turn. Most new links close a triangle.
+# A list is filled up to these shares by the nodes that are alike, then by those two links away, and
+# then by those three away. The second get most, as most new links close a triangle.
 _UP_TO_ALIKE, _UP_TO_NEAR, _UP_TO_FAR = 0.2, 0.8, 0.92
-_PAIRS_AT_ONCE = 2**19
+_PAIRS_AT_ONCE = 2**19  # limits the memory, however many sources there are
 _N_RELAYS = 5  # the nearest nodes two links away, whose neighbours are looked at
 # Where hardly an edge is in a triangle, as between users and items, new links are three links away.
 # The share of the near nodes and the relays move to these as the edges in triangles fall to none.
@@ -27,32 +28,33 @@ _ENOUGH_TRIANGLES, _LEAST_UP_TO_NEAR, _MOST_RELAYS = 0.2, 0.25, 30
 class Candidates:
     """Finds ``size`` candidates for each of the ``sources``, which are distinct nodes."""
 
-    def __init__(self, scene: Scene, sources: np.ndarray, size: int) -> None:
-        self.scene, self.sources, self.size = scene, sources, min(size, len(scene.codes))
-        self.alike = nearest_codes(scene.codes, sources, int(_UP_TO_ALIKE * self.size))
+    def __init__(self, features: PairFeatures, sources: np.ndarray, size: int) -> None:
+        self.features, self.sources = features, sources
+        self.size = min(size, len(features.embeddings))
+        self.alike = nearest_embeddings(features.embeddings, sources, int(_UP_TO_ALIKE * self.size))
 
     def by_kind(self, kinds: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
         """The sources at ``rows``, each paired with ``size`` unlinked nodes of every kind.
 
         ``kinds`` numbers each node's from 0. The pairs come in blocks of whole lists.
         """
-        popular, closing = self._popular(kinds), share_in_triangles(self.scene.A, self.scene.edges)
-        up_to_near, n_relays = (
-            np.interp(closing, [0, _ENOUGH_TRIANGLES], ends)
-            for ends in ([_LEAST_UP_TO_NEAR, _UP_TO_NEAR], [_MOST_RELAYS, _N_RELAYS])
-        )
+        popular = self._popular(kinds)
+        closure = share_in_triangles(self.features.A, self.features.edges)
+        up_to_near = np.interp(closure, [0, _ENOUGH_TRIANGLES], [_LEAST_UP_TO_NEAR, _UP_TO_NEAR])
+        n_relays = int(np.interp(closure, [0, _ENOUGH_TRIANGLES], [_MOST_RELAYS, _N_RELAYS]))
         step = max(_PAIRS_AT_ONCE // (self.size * (kinds.max() + 1)), 1)
         for block in np.split(rows, range(step, len(rows), step)):
-            yield self._pairs(block, kinds, popular, up_to_near, int(n_relays), with_edges=False)
+            yield self._pairs(block, kinds, popular, up_to_near, n_relays, with_edges=False)
 
     def for_training(self) -> np.ndarray:
         """All sources' pairs, with the edges that would be among them if they were held out."""
-        rows, kinds = np.arange(len(self.sources)), np.zeros(len(self.scene.codes), np.intp)
+        rows, kinds = np.arange(len(self.sources)), np.zeros(len(self.features.embeddings), np.intp)
         # Every neighbour is also three links away, through its own edge, so there are no relays.
         return self._pairs(rows, kinds, self._popular(kinds), _UP_TO_NEAR, 0, with_edges=True)
 
     def _popular(self, kinds: np.ndarray) -> np.ndarray:
-        return np.lexsort((-self.scene.degrees, kinds))
+        """All nodes by kind, and within a kind from the best-linked."""
+        return np.lexsort((-self.features.degrees, kinds))
 
     def _pairs(
         self,
@@ -64,26 +66,26 @@ class Candidates:
         *,
         with_edges: bool,
     ) -> np.ndarray:
-        A, lists = self.scene.A, (self.sources[rows], self.alike[rows], popular, kinds)
+        A, lists = self.features.A, (self.sources[rows], self.alike[rows], popular, kinds)
         return _list_candidates(
             A.indptr, A.indices, *lists, self.size, up_to_near, n_relays, with_edges
         )
 
 
-def nearest_codes(codes: np.ndarray, sources: np.ndarray, count: int) -> np.ndarray:
-    """For each source, about the ``count`` nodes with the nearest codes; itself where none is.
+def nearest_embeddings(embeddings: np.ndarray, sources: np.ndarray, count: int) -> np.ndarray:
+    """For each source, about the ``count`` nearest nodes. Spare places hold the source itself.
 
     The nodes are halved along their widest direction until few are left, and searched there.
     """
-    nearest, places = np.repeat(sources[:, None], count, axis=1), np.full(len(codes), -1)
+    nearest, places = np.repeat(sources[:, None], count, axis=1), np.full(len(embeddings), -1)
     places[sources] = np.arange(len(sources))
-    cells = [np.arange(len(codes))] if count and np.ptp(codes, axis=0).any() else []
+    cells = [np.arange(len(embeddings))] if count and np.ptp(embeddings, axis=0).any() else []
     while cells:
         cell = cells.pop()
         is_source = places[cell] >= 0
         if not is_source.any():
             continue
-        points = codes[cell] - codes[cell].mean(axis=0)
+        points = embeddings[cell] - embeddings[cell].mean(axis=0)
         squares = np.einsum("ij,ij->i", points, points)
         if len(cell) > _LEAF:
             direction = points[squares.argmax()]
@@ -93,9 +95,9 @@ def nearest_codes(codes: np.ndarray, sources: np.ndarray, count: int) -> np.ndar
             cells += np.array_split(cell[np.argsort(points @ direction, kind="stable")], 2)
             continue
         # The squared distances, less a constant for each source.
-        distances, found = squares - 2 * points[is_source] @ points.T, min(count, len(cell))
-        closest = np.argpartition(distances, found - 1, axis=1)[:, :found]
-        nearest[places[cell[is_source]], :found] = cell[closest]
+        distances, n_found = squares - 2 * points[is_source] @ points.T, min(count, len(cell))
+        closest = np.argpartition(distances, n_found - 1, axis=1)[:, :n_found]
+        nearest[places[cell[is_source]], :n_found] = cell[closest]
     return nearest
 
 
@@ -112,6 +114,7 @@ def _list_candidates(
     n_relays: int,
     with_edges: bool,
 ) -> np.ndarray:
+    """Each source's pairs in turn. With ``with_edges``, the neighbours met are listed too."""
     degrees, sizes, n_pairs = np.diff(indptr), np.bincount(kinds), 0
     by_kind = np.split(popular, sizes.cumsum()[:-1])
     most = len(sources) * len(sizes) * size + with_edges * degrees[sources].sum()
@@ -147,7 +150,10 @@ def _reach(
     shares: np.ndarray,
     reached: np.ndarray,
 ) -> np.ndarray:
-    """The relays' neighbours, from the one that gets most if each relay shares 1 among its own."""
+    """The relays' neighbours, by falling resource allocation: each relay shares 1 among its own.
+
+    ``shares`` and ``reached`` are scratch space, and ``shares`` is all zeros before and after.
+    """
     n_reached = 0
     for relay in relays:
         degree = indptr[relay + 1] - indptr[relay]

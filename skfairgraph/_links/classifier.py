@@ -15,11 +15,10 @@ from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
 from .._graph.pair_groups import LEVEL, PairGroups
 from .._graph.pairs import NodePairs, PairData, as_cases, pair_keys
-from .._models.pooling import fit_pool
 from .._models.running import one_thread
 from .._rules.bounded import BoundedClassifier
 from .._rules.by_fold import ByFold
-from .._rules.by_group import FLOOR, LEAST_SCALE, RankScale, calibrate, rules_of_groups
+from .._rules.by_group import FLOOR, RankScale, calibrate, rules_of_groups
 from .._rules.evaluation import Trial
 from .._rules.held_out import HeldOut
 from .._rules.path import Choice
@@ -28,19 +27,17 @@ from .._tasks.folds import NO_FOLD, Fold, make_folds
 from .._utils.params import NONE, SEED, Rules, check_values, integer, real
 from .._utils.seeds import draw_seed, private_generator
 from ..exceptions import OtherPopulationWarning
-from .codes import encode, fit_coding
-from .examples import TrainingPairs, fair_drop
-from .network import predict_logits, train_network
+from .calibration import after_rule, calibrated, fit_calibration
+from .embedding import encode, fit_coding
+from .network import predict_logits
+from .pair_features import PairFeatures
 from .ranking import order_by_score, order_by_shares, shares_by_code, warn_of_missed_shares
 from .recommending import best_pairs
-from .scene import Scene
+from .training import train_networks
 from .visible import all_edges, note_training, split_keys, visible_edges, were_seen_in_fit
 
 _N_FOLDS = 3
 _MAX_HELD_OUT = 300_000  # these pairs measure a gap to about half a point
-# Logits bend toward this size, so that even the surest pairs' probabilities differ, and a threshold
-# can part them.
-_SUREST = 25.0
 _MORE_UNKNOWN = 0.2  # pairs with this much more of their groups unknown are of another population
 
 
@@ -82,7 +79,7 @@ class FairLinkClassifier(BoundedClassifier):
     groups_, thresholds_ : ndarray
         The groups of pairs, and the calibrated probability above which each is taken for a link.
     default_threshold_ : float
-        That of a pair whose group is unknown, or none of them.
+        The threshold for a pair whose group is unknown, or is not in ``groups_``.
 
     Examples
     --------
@@ -169,9 +166,11 @@ class FairLinkClassifier(BoundedClassifier):
         self.training_ = note_training(G, ends[task.train.rows])
         with one_thread():
             self.coding_ = fit_coding(data.X, self.seed_)
-            training = TrainingPairs(self._scene(data, visible_edges(G, self.training_)), ends)
+            features = self._features(data, visible_edges(G, self.training_))
             rng = private_generator(self.seed_ + 1)
-            self.networks_ = [self._train(training, data, each, rng) for each in folds]
+            self.networks_ = train_networks(
+                data, features, ends, folds, rng, drop_bias=self.drop_bias, n_updates=self.n_updates
+            )
         self.calibration_ = np.empty(0)  # the first held-out scores set it
         self._set_rule(task, self._note_folds(task, view, None, folds))
         return self
@@ -194,9 +193,8 @@ class FairLinkClassifier(BoundedClassifier):
         -------
         FairLinkClassifier
         """
-        is_new = (
-            self.validate_graph(G, reset=False).data.origin.digest != self.fingerprint_["graph"]
-        )
+        view = self.validate_graph(G, reset=False)
+        is_new = view.data.origin.digest != self.fingerprint_["graph"]
         if is_new and np.isin(pair_keys(G.ends), split_keys(G, self.training_)[0]).any():
             raise ValueError(
                 "with_rule was given some pairs that the model trained on. Pass the arguments of "
@@ -207,18 +205,8 @@ class FairLinkClassifier(BoundedClassifier):
     def _make_folds(self, task: Classification, view: Graph, groups: Any) -> list[Fold]:
         return make_folds(task, view, _N_FOLDS, groups, self.seed_)
 
-    def _scene(self, data: GraphData, edges: np.ndarray) -> Scene:
-        return Scene(encode(data.X, self.coding_), edges)
-
-    def _train(
-        self, training: TrainingPairs, data: GraphData, fold: Fold, rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
-        edges = training.scene.edges
-        is_kept = np.ones(len(edges), bool)
-        if self.drop_bias is not None:
-            is_kept = fair_drop(data.groups_of(edges.ravel()).reshape(-1, 2), self.drop_bias, rng)
-        examples = training.examples(fold.train, is_kept, rng)
-        return train_network(*examples, self.n_updates, int(rng.integers(2**63)))
+    def _features(self, data: GraphData, edges: np.ndarray) -> PairFeatures:
+        return PairFeatures(encode(data.X, self.coding_), edges)
 
     # The rule
 
@@ -228,17 +216,12 @@ class FairLinkClassifier(BoundedClassifier):
         """Calibrated logits, for a sample of the pairs where there are very many."""
         sample = private_generator().permutation(len(held_out.nodes))[:_MAX_HELD_OUT]
         held_out, pairs = held_out[np.sort(sample)], _pairs_of(task)
-        scene = self._scene(pairs.graph.data, visible_edges(pairs, self.training_))
-        logits = self._logits_by_fold(scene, pairs.ends[held_out.nodes.rows])
+        features = self._features(pairs.graph.data, visible_edges(pairs, self.training_))
+        logits = predict_logits(self.networks_, features, pairs.ends[held_out.nodes.rows])
         raw = ByFold(np.vstack([logits, logits.mean(axis=0)])[..., None], held_out.folds)
         if not len(self.calibration_):
-            self.calibration_ = _fit_calibration(raw.held_out()[:, 0], held_out)
-        return held_out, [raw._replace(values=self._calibrated(raw.values))]
-
-    def _calibrated(self, logits: np.ndarray) -> np.ndarray:
-        slope, intercept = self.calibration_
-        logits = slope * logits + intercept
-        return logits / np.hypot(1, logits / _SUREST)
+            self.calibration_ = fit_calibration(raw.held_out()[:, 0], held_out.nodes)
+        return held_out, [raw._replace(values=calibrated(raw.values, self.calibration_))]
 
     def _fit_rule(
         self, task: Classification, held_out: HeldOut, predictions: list[np.ndarray], fold: int
@@ -258,6 +241,7 @@ class FairLinkClassifier(BoundedClassifier):
         arrays = np.outer([0, 1], rank_scale.scores)[None], membership, probabilities
         rule, plain, choice = self._choose(task, held_out, *arrays, is_calibrated=True)
         cuts = rule.shifts @ [1, -1]
+        # Equal cuts must stay exactly equal, or rounding would make the model need the groups.
         cuts = rules @ cuts if np.ptp(cuts) else np.full(len(rules), cuts[0])
         thresholds = rank_scale.thresholds(cuts).clip(FLOOR, 1 - FLOOR)
         self.thresholds_, self.default_threshold_ = thresholds[:-1], float(thresholds[-1])
@@ -297,17 +281,12 @@ class FairLinkClassifier(BoundedClassifier):
 
     # Predicting
 
-    def _logits_by_fold(self, scene: Scene, ends: np.ndarray) -> np.ndarray:
-        logits = np.empty((len(self.networks_), len(ends)))
-        for rows, table in scene.parts_of_table(ends):
-            logits[:, rows] = [predict_logits(each, table) for each in self.networks_]
-        return logits
-
-    def _logits(self, scene: Scene, data: GraphData, ends: np.ndarray) -> np.ndarray:
-        """After the rule, so that a pair is predicted to be a link above zero."""
-        logits = self._logits_by_fold(scene, ends)
+    def _logits(self, features: PairFeatures, data: GraphData, ends: np.ndarray) -> np.ndarray:
+        """The logits after the rule, so that a pair is predicted to be a link above zero."""
+        logits = predict_logits(self.networks_, features, ends)
         logits = logits.mean(axis=0) if self.fold_ == NO_FOLD else logits[self.fold_]
-        return _after_rule(self._calibrated(logits), self._cuts[self._codes(data, ends)])
+        cuts = self._cuts[self._codes(data, ends)]
+        return after_rule(calibrated(logits, self.calibration_), cuts)
 
     def _codes(self, data: GraphData, ends: np.ndarray) -> np.ndarray:
         """The position of each pair's group in ``groups_``, or -1."""
@@ -341,7 +320,7 @@ class FairLinkClassifier(BoundedClassifier):
                 "fit on P[train].",
                 stacklevel=3,
             )
-        return self._logits(self._scene(data, edges), data, ends)[view.nodes], edges
+        return self._logits(self._features(data, edges), data, ends)[view.nodes], edges
 
     def predict_proba(self, G: NodePairs) -> np.ndarray:
         """The probabilities of no link and of a link, after the rule.
@@ -352,9 +331,10 @@ class FairLinkClassifier(BoundedClassifier):
         Parameters
         ----------
         G : NodePairs
-            Any pairs of any graph with the features seen in ``fit``. Of the edges among the pairs
-            of ``G.whole`` only those that were trained on are seen. Of new pairs that hold over
-            half of the graph's edges, as large a share is seen as in ``fit``. No pair sees its own.
+            Any pairs of any graph with the features seen in ``fit``. The edges among the pairs of
+            ``G.whole`` are hidden from the model, except those that it was trained on. Where new
+            pairs hold over half of the graph's edges, only as large a share is hidden as in
+            ``fit``. A pair's own edge never counts toward its score.
 
         Returns
         -------
@@ -404,7 +384,7 @@ class FairLinkClassifier(BoundedClassifier):
             As for :meth:`rank`, within each node's list. Groups that a node's pairs cannot have
             are passed over. By subgroup, ``"edges"`` is the mix of its own group's links.
         level : {"mixed", "subgroup"}, default=None
-            That of the groups in ``shares``. By default, that of the fit.
+            The level of the groups in ``shares``. By default it is that of the fit.
 
         Returns
         -------
@@ -428,9 +408,9 @@ class FairLinkClassifier(BoundedClassifier):
             targets = shares_by_code(shares, groups, edges, by_node=True)
         elif self._decides_by_group:  # the rule may lift pairs that few candidates would be
             groups = _pair_groups(data, "mixed", "This model's rule")
-        scene, nodes = self._scene(data, edges), pd.unique(graph.nodes)
+        features, nodes = self._features(data, edges), pd.unique(graph.nodes)
         pairs, logits = best_pairs(
-            scene, nodes, partial(self._logits, scene, data), k, groups, targets
+            features, nodes, partial(self._logits, features, data), k, groups, targets
         )
         if groups is not None and targets is not None:
             warn_of_missed_shares(groups, pairs, targets, k)
@@ -454,24 +434,3 @@ def _pair_groups(data: GraphData, level: str, user: str) -> PairGroups:
     if data.groups is None:
         raise ValueError(f"{user} goes by the groups, and the graph has none. Pass Graph(X, A, s).")
     return PairGroups(data.groups, level)
-
-
-def _after_rule(logits: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """The logits once a constant is added to the odds, so that each threshold's become even.
-
-    That moves the doubtful pairs, and hardly the sure ones. Shifting the logits would decide the
-    same, but would lift all of one group's candidates above all of another's.
-    """
-    sides = np.where(logits > cuts, 1, -1)  # below a threshold, the odds against are meant
-    # The odds beyond the threshold's, as a share of the pair's.
-    excess = -np.expm1(-np.abs(logits - cuts))
-    with np.errstate(divide="ignore"):
-        return sides * np.logaddexp(0, sides * logits + np.log(excess))
-
-
-def _fit_calibration(logits: np.ndarray, held_out: HeldOut) -> np.ndarray:
-    """The slope and the intercept that turn held-out logits into calibrated ones."""
-    is_labelled = held_out.nodes.labels != UNKNOWN
-    nodes, logs = held_out.nodes[is_labelled], np.outer(logits[is_labelled], [0, 1])
-    (slope,), (offsets,) = fit_pool(logs[None], nodes.labels, nodes.weights)
-    return np.array([max(slope, LEAST_SCALE), offsets[1] - offsets[0]])

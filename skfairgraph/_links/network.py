@@ -9,15 +9,17 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from .._graph.arrays import column_moments
 from ..nn._adam import Adam
 from ..nn._runtime import seeded
-from .scene import N_SUMMARIES
+from .pair_features import N_SUMMARIES, PairFeatures
 
 Weights = dict[str, Any]  # plain arrays, which a model file can hold; tensors while they train
 
 # A small network will do, as the rows are summaries already. On citation, friendship and synthetic
 # graphs of a thousand nodes or more, thrice the penalties moved the AUC by a few tenths of a point.
 _HIDDEN, _N_METRICS, _BATCH, _LEARNING_RATE = 32, 4, 256, 0.01
-_DECAY = 5.0  # over the number of examples
-_LASSO = 0.3  # over its root. It drops the columns of the code that say nothing of links
+_DECAY = 5.0  # the weight decay is this over the number of examples
+# The group lasso is this over the root of that number. It drops the columns of the embeddings that
+# say nothing of links.
+_LASSO = 0.3
 _LEAST_SPREAD = 0.3  # of a summary, so that one that hardly varied cannot swamp the others later
 _OFFSET_UNIT = 10.0  # the candidates' offset has further to go than any weight
 
@@ -30,13 +32,18 @@ class Examples(NamedTuple):
     weights: np.ndarray
 
 
-def predict_logits(weights: Weights, table: np.ndarray) -> np.ndarray:
-    """In float64, so that a pair's score does not depend on the others that come with it."""
-    return _forward(weights, table.astype(float))
+def predict_logits(networks: list[Weights], features: PairFeatures, ends: np.ndarray) -> np.ndarray:
+    """Each network's logits for these pairs, of shape (n_networks, n_pairs)."""
+    logits = np.empty((len(networks), len(ends)))
+    for rows, table in features.parts_of_table(ends):
+        # In float64, so that a pair's score does not depend on the others that come with it.
+        table = table.astype(float)
+        logits[:, rows] = [_forward(weights, table) for weights in networks]
+    return logits
 
 
 def _first_layer(weights: Weights, rows: Any) -> Any:
-    """The columns that go by the code's first shrink to a few learned metrics."""
+    """The many columns after the summaries are first projected onto a few learned metrics."""
     summaries, metrics = rows[:, :N_SUMMARIES], rows[:, N_SUMMARIES:] @ weights["metrics"]
     return summaries @ weights["of_summaries"] + metrics @ weights["of_metrics"]
 
@@ -88,12 +95,12 @@ def _for_unscaled_rows(weights: Weights, mean: np.ndarray, factor: np.ndarray) -
     return weights
 
 
-def _initial_weights(n_code_columns: int) -> Weights:
+def _initial_weights(n_other_columns: int) -> Weights:
     def uniform(*shape: int) -> torch.Tensor:
         return (2 * torch.rand(shape) - 1) / _HIDDEN**0.5
 
     weights = {
-        "metrics": 1e-2 * uniform(n_code_columns, _N_METRICS),
+        "metrics": 1e-2 * uniform(n_other_columns, _N_METRICS),
         "of_summaries": uniform(N_SUMMARIES, _HIDDEN + 1),
         "of_metrics": uniform(_N_METRICS, _HIDDEN + 1),
         "bias": uniform(_HIDDEN + 1),

@@ -17,7 +17,8 @@ HUB_DEGREE = 500
 _UNIT = 2**16
 _LEAST_WEIGHT = 1e-3  # is added before a logarithm; one path through hubs weighs about as much
 
-N_PATH_COLUMNS, _COMMON_COLUMN = 13, 2  # the second is where the common neighbours are counted
+N_PATH_COLUMNS = 13
+_COMMON_COLUMN = 2  # the one that counts the common neighbours
 _EDGES_LOOKED_AT = 1000  # these give a share to within two points
 
 
@@ -29,8 +30,8 @@ def path_columns(A: Any, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_turned = degrees[second] > np.maximum(degrees[first], HUB_DEGREE)
     first, second = np.where(is_turned, second, first), np.where(is_turned, first, second)
     weights = np.where(degrees > HUB_DEGREE, 0, _UNIT / np.sqrt(degrees.clip(1))).astype(np.int64)
-    by_node, order = (weights, 1 / np.log(degrees.clip(2))), np.argsort(first, kind="stable")
-    counts = _count_paths(A.indptr, A.indices, *by_node, first, second, order)
+    rarities, order = 1 / np.log(degrees.clip(2)), np.argsort(first, kind="stable")
+    counts = _count_paths(A.indptr, A.indices, weights, rarities, first, second, order)
     is_edge, common, adamic_adar, allocation, n_paths, paths = counts.T
     own = degrees[first] - is_edge, degrees[second] - is_edge
     fewer, more = np.minimum(*own), np.maximum(*own)

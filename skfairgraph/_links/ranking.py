@@ -58,7 +58,7 @@ def order_by_score(lists: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def order_by_shares(
     lists: np.ndarray, scores: np.ndarray, codes: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
-    """The same, where each place goes to the group that keeps the prefix nearest to ``shares``.
+    """The positions, with each place going to the group that keeps the prefix nearest ``shares``.
 
     Within a group the higher score comes first. A pair of unknown group keeps the place that its
     score gives it, so that nobody is left out for not stating a group.

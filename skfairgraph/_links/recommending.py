@@ -7,17 +7,17 @@ import numpy as np
 from .._graph.pair_groups import PairGroups
 from ..metrics._exposure import count_earlier
 from .candidates import Candidates
+from .pair_features import PairFeatures
 from .ranking import order_by_score, order_by_shares
-from .scene import Scene
 
 # The candidates for each place of a list: in all, or else in each group of pairs. Twice as many
 # raised the precision by a few hundredths of itself at most.
-_A_PLACE, _A_PLACE_A_GROUP = 5, 3
+_PER_PLACE, _PER_PLACE_AND_GROUP = 5, 3
 _LEAST_PLACES = 10  # shorter lists are the starts of these
 
 
 def best_pairs(
-    scene: Scene,
+    features: PairFeatures,
     sources: np.ndarray,
     score: Callable[[np.ndarray], np.ndarray],
     k: int,
@@ -28,9 +28,9 @@ def best_pairs(
 
     With ``groups`` a source has candidates in each group of pairs, which ``shares`` needs.
     """
-    places, parts = np.empty(len(scene.codes), np.intp), []
+    places, parts = np.empty(len(features.embeddings), np.intp), []
     places[sources] = np.arange(len(sources))
-    for pairs in _candidates(scene, sources, max(k, _LEAST_PLACES), groups):
+    for pairs in _candidates(features, sources, max(k, _LEAST_PLACES), groups):
         lists, scores = places[pairs[:, 0]], score(pairs)
         if groups is None or shares is None:
             order = order_by_score(lists, scores)
@@ -44,15 +44,18 @@ def best_pairs(
 
 
 def _candidates(
-    scene: Scene, sources: np.ndarray, n_places: int, groups: PairGroups | None
+    features: PairFeatures, sources: np.ndarray, n_places: int, groups: PairGroups | None
 ) -> Iterator[np.ndarray]:
     if groups is None:
-        one_kind = np.zeros(len(scene.codes), np.intp)
-        candidates = Candidates(scene, sources, _A_PLACE * n_places)
+        one_kind = np.zeros(len(features.embeddings), np.intp)
+        candidates = Candidates(features, sources, _PER_PLACE * n_places)
         yield from candidates.by_kind(one_kind, np.arange(len(sources)))
         return
-    candidates, codes = Candidates(scene, sources, _A_PLACE_A_GROUP * n_places), groups.nodes.codes
+    candidates, codes = (
+        Candidates(features, sources, _PER_PLACE_AND_GROUP * n_places),
+        groups.nodes.codes,
+    )
     for code in np.unique(codes[sources]):
-        # A node's kind is the group of its pair with these sources. All are unknown to some.
+        # A node's kind is the group of its pair with these sources, which may be unknown.
         _, kinds = np.unique(groups.by_ends[code, codes], return_inverse=True)
         yield from candidates.by_kind(kinds, np.flatnonzero(codes[sources] == code))

@@ -11,7 +11,7 @@ from .._utils.seeds import private_generator
 
 Training = dict[str, Any]  # plain data, which a model file can hold
 
-_MOST_HELD_OUT = 0.5  # of a graph's edges
+_MOST_HELD_OUT = 0.5  # new pairs that hold more of a graph's edges are taken for its whole sample
 
 
 def all_edges(data: GraphData) -> np.ndarray:
@@ -52,7 +52,7 @@ def visible_edges(P: NodePairs, training: Training) -> np.ndarray:
     edge_keys, (trained, others) = pair_keys(edges), split_keys(P, training)
     is_hidden = places_among(others, edge_keys) >= 0
     # New pairs that hold most edges are a graph's sample, and hiding them all would leave nothing.
-    # The fit's share is hidden by lot, since the rule was set on a graph that was thinned so much.
+    # The fit's share is hidden at random, since the rule was set on a graph thinned by that much.
     is_among = np.isin(edges, P.graph.nodes).all(axis=1)
     if not len(trained) and is_hidden.sum() > _MOST_HELD_OUT * is_among.sum():
         is_hidden &= private_generator().random(len(edges)) < training["hidden"]

@@ -1,4 +1,4 @@
-"""What a link model sees of a graph, and the row of numbers that it makes of a pair."""
+"""The row of numbers that a link model makes of a pair, from the part of a graph that it sees."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,34 +9,36 @@ from scipy import sparse
 from .._utils.compiled import compiled
 from .paths import N_PATH_COLUMNS, path_columns
 
-N_SUMMARIES = N_PATH_COLUMNS + 7  # the first columns of a row; the others go by column of the code
+# A row starts with summaries: the paths, six cosines between the ends' hops, and their distance.
+# Three blocks follow, each as wide as the embeddings.
+N_SUMMARIES = N_PATH_COLUMNS + 7
 _PAIRS_FOR_PATHS = 2**19  # at once; the more, the more of them share the work for a node
 _CELLS_AT_ONCE = 2**17  # so that the network's arrays for them stay in the CPU's cache
-_TINY = 1e-4  # beside codes of about 1; it keeps rounding from turning into a cosine
+_TINY = 1e-4  # beside embeddings of about 1; it keeps rounding from turning into a cosine
 
 
-class Scene:
-    """The nodes' codes and the edges that may be seen, with two rounds of message passing.
+class PairFeatures:
+    """The nodes' embeddings and the edges that may be seen, with two rounds of message passing.
 
-    Each node gets the mean code of its neighbours, and the mean of their means. Two rounds are the
+    Each node gets its neighbours' mean embedding, and the mean of their means. Two rounds are the
     most from which a pair's own edge can be taken out again exactly, so no edge sees itself.
     """
 
     def __init__(
-        self, codes: np.ndarray, edges: np.ndarray, is_kept: np.ndarray | None = None
+        self, embeddings: np.ndarray, edges: np.ndarray, is_kept: np.ndarray | None = None
     ) -> None:
         """Only the edges of ``is_kept`` pass messages, and the others must not be scored."""
-        self.codes, self.edges, self.A = codes, edges, _symmetric(edges, len(codes))
+        self.embeddings, self.edges, self.A = embeddings, edges, _symmetric(edges, len(embeddings))
         self.degrees = np.diff(self.A.indptr)
-        passing = self.A if is_kept is None else _symmetric(edges[is_kept], len(codes))
+        passing = self.A if is_kept is None else _symmetric(edges[is_kept], len(embeddings))
         self.n_messages = np.diff(passing.indptr)
         divisors = np.maximum(self.n_messages, 1)[:, None].astype(np.float32)
-        near = passing @ codes / divisors
-        self.hops = np.stack([codes, near, passing @ near / divisors], axis=1)
+        near = passing @ embeddings / divisors
+        self.hops = np.stack([embeddings, near, passing @ near / divisors], axis=1)
 
     @property
     def n_columns(self) -> int:
-        return N_SUMMARIES + 3 * self.codes.shape[1]
+        return N_SUMMARIES + 3 * self.embeddings.shape[1]
 
     def table(self, ends: np.ndarray) -> np.ndarray:
         """A row for each pair, which is the same either way round."""
@@ -46,7 +48,7 @@ class Scene:
         return table
 
     def parts_of_table(self, ends: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The same, some rows at a time, each part with its positions."""
+        """The rows of ``table`` some at a time, each part with its positions."""
         order, step = np.argsort(ends[:, 0], kind="stable"), _CELLS_AT_ONCE // self.n_columns
         for block in np.split(order, range(_PAIRS_FOR_PATHS, len(order), _PAIRS_FOR_PATHS)):
             paths, is_edge = path_columns(self.A, ends[block])
@@ -78,7 +80,7 @@ def _compare_ends(
         ends = min(pairs[pair, 0], pairs[pair, 1]), max(pairs[pair, 0], pairs[pair, 1])
         for end in range(2):
             node, other = ends[end], ends[1 - end]
-            # A mean over the neighbours, and the other end's part in it.
+            # For an edge, the other end is taken out of this end's means over its neighbours.
             whole, part = np.float32(1), np.float32(0)
             if is_edge[pair]:
                 part = np.float32(1 / (degrees[node] - 1) if degrees[node] > 1 else 0)
@@ -102,6 +104,7 @@ def _compare_ends(
                 for column in range(width):
                     one_way += both[0, near, column] * both[1, far, column]
                     other_way += both[1, near, column] * both[0, far, column]
+                # The cosine both ways round, so that the order of the ends does not matter.
                 table[pair, at] = one_way / (lengths[0, near] * lengths[1, far]) + other_way / (
                     lengths[1, near] * lengths[0, far]
                 )

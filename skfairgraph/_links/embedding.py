@@ -1,4 +1,4 @@
-"""A node's features as a short dense code, in which alike nodes are near each other."""
+"""A node's features as a short dense embedding, in which alike nodes are near each other."""
 
 from typing import Any
 
@@ -11,16 +11,17 @@ from .._graph.arrays import is_wide_and_sparse, row_slices
 from .._utils.seeds import private_generator
 from ..nn._scaling import fit_scaling, scale
 
-Coding = dict[str, Any]  # plain arrays, which a model file can hold
+# How features become embeddings, in plain arrays that a model file can hold.
+Coding = dict[str, Any]
 
 _MAX_WIDTH = 128  # more columns are reduced to this many components
 _MAX_WORDS = 16_384  # the commonest; the model holds a row of components for each
 _MOST_FILLED = 0.1  # a wide X with more of its cells filled is no bag of words
-_NODES_FOR_COMPONENTS = 20_000
+_NODES_FOR_COMPONENTS = 20_000  # a sample, so that the SVD's time does not grow with the graph
 
 
 def fit_coding(X: Any, seed: int) -> Coding:
-    """What ``encode`` needs. Wide X that is mostly zeros is weighted as words are, by rarity."""
+    """What ``encode`` needs. Wide X that is mostly zeros is weighted as words are, by TF-IDF."""
     n_nodes, n_columns = X.shape
     counts = np.asarray((X != 0).sum(axis=0))
     is_words = n_columns > _MAX_WIDTH and counts.mean() < _MOST_FILLED * n_nodes
@@ -40,13 +41,13 @@ def fit_coding(X: Any, seed: int) -> Coding:
 
 
 def encode(X: Any, coding: Coding) -> np.ndarray:
-    """The codes, of shape (n_nodes, width), in float32."""
+    """The embeddings, of shape (n_nodes, width), in float32."""
     if "components" not in coding:
         return _scaled(X, coding)
     components = coding["components"]
     parts = row_slices(X.shape[0], _MAX_WIDTH if is_wide_and_sparse(X) else X.shape[1])
-    codes = np.vstack([_scaled(X[rows], coding) @ components for rows in parts])
-    return normalize(codes) if "words" in coding else codes
+    embeddings = np.vstack([_scaled(X[rows], coding) @ components for rows in parts])
+    return normalize(embeddings) if "words" in coding else embeddings
 
 
 def _scaled(X: Any, coding: Coding) -> Any:
