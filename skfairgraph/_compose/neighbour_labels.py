@@ -32,7 +32,8 @@ class NeighbourLabels(GraphTransformer):
     Attributes
     ----------
     classes_ : ndarray
-        The class of each new column: first those of the neighbours, then those of two hops.
+        The classes. There is a new column for each among the neighbours, and then one for each
+        among the nodes two hops away.
 
     Examples
     --------
@@ -75,7 +76,7 @@ class NeighbourLabels(GraphTransformer):
         return graph.derive(add_columns)
 
     def _labels_in(self, data: GraphData) -> np.ndarray:
-        """The code of each node of a graph that is one of the training nodes."""
+        """Each node's label as a code, which is unknown unless it is one of the training nodes."""
         labels = np.full(data.n_nodes, UNKNOWN)
         if data.origin.begins_with(self.origin_):
             labels[self.rows_] = self.labels_
@@ -113,7 +114,6 @@ def _shares_among_neighbours(data: GraphData, is_member: np.ndarray) -> np.ndarr
     # would be all that there is where no other label is near.
     returned = (mean * mean.T).sum(axis=1)[:, None] * is_member
     second = np.where(second - returned > 1e-9 * returned, second - returned, 0)
-    totals = [each.sum(axis=1, keepdims=True) for each in (first, second)]
     return np.hstack(
-        [first / np.maximum(totals[0], 1e-300), second / np.maximum(totals[1], 1e-300)]
+        [each / np.maximum(each.sum(axis=1, keepdims=True), 1e-300) for each in (first, second)]
     )

@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 def estimators_within(model: Any, *, templates: bool = False) -> Iterator[Any]:
     """A model and every estimator that works for it, with a pipeline's last step first.
 
-    In a fitted wrapper those are its fitted copies, and only with ``templates`` those that it was
-    given too.
+    In a fitted wrapper those are its fitted copies. With ``templates`` they also include the
+    estimators that it was given to clone.
     """
     if isinstance(model, list | tuple):
         for each in reversed(model):
@@ -19,11 +19,9 @@ def estimators_within(model: Any, *, templates: bool = False) -> Iterator[Any]:
     elif _is_estimator(model):
         yield model
         attributes = vars(model)
-        fitted = [
-            value for name, value in attributes.items() if name.endswith("_") and not templates
-        ]
-        everything = estimators_within(list(attributes.values()), templates=templates)
-        yield from list(estimators_within(fitted)) or everything
+        fitted = [value for name, value in attributes.items() if name.endswith("_")]
+        copies = [] if templates else list(estimators_within(fitted))
+        yield from copies or estimators_within(list(attributes.values()), templates=templates)
 
 
 def steps_of_fitted(model: Any) -> list[Any]:

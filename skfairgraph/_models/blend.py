@@ -26,7 +26,7 @@ from .pooling import fit_pool, logs_of
 from .running import one_thread, run_fits
 
 CANDIDATES = list_of(having("fit", "predict"))
-_LEAST_WEIGHT = 0.01  # breaks ties, and changes next to no decision
+_LEAST_WEIGHT = 0.01  # of a member, so that it still breaks ties; it changes next to no decision
 _MAX_MEMBERS = 5  # each adds to the cost of a prediction, and a sixth adds next to nothing
 _LEAST_SHARE = 0.2  # of the heaviest one's weight, for a candidate to be worth its time
 
@@ -42,8 +42,9 @@ class GraphBlendClassifier(GraphClassifier):
     Parameters
     ----------
     candidates : list of classifiers, default=None
-        One that does not take graphs gets ``G.X``. By default, linear models and boosted trees
-        with and without the neighbours' columns, and small and large networks.
+        The models to choose from. One that does not take graphs gets ``G.X``. By default they are
+        linear models and boosted trees, with and without the neighbours' columns, and small and
+        large networks.
     neighbour_labels, cv, n_jobs, verbose, random_state
         As for :class:`FairGNNClassifierCV`.
 
@@ -54,8 +55,8 @@ class GraphBlendClassifier(GraphClassifier):
     weights_, offsets_ : ndarray
         The weight of each member, and what is added to each class's log probability.
     results_ : list of dict
-        For each candidate, the ``n_folds`` that it lasted, its held-out ``accuracy`` and
-        ``log_loss`` on them, and its ``weight``.
+        For each ``candidate``, by its ``repr``: the ``n_folds`` that it lasted, its held-out
+        ``accuracy`` and ``log_loss`` on them, and its ``weight``.
 
     Examples
     --------
@@ -171,12 +172,12 @@ class GraphBlendClassifier(GraphClassifier):
         return self._predict(self.validate_graph(G, reset=False), NO_FOLD)
 
     def _predict(self, graph: Graph, fold: int) -> np.ndarray:
-        """By one fold's models or, at NO_FOLD, by the average of all."""
+        """The probabilities from one fold's models or, at NO_FOLD, from the average of all."""
         numbers = range(len(self.members_[0])) if fold == NO_FOLD else [fold]
         return self._pool(sum(self._of_members(graph, each) for each in numbers) / len(numbers))
 
     def _predict_by_fold(self, graph: Graph) -> np.ndarray:
-        """By each fold's models, and last by their average."""
+        """The probabilities from each fold's models, and last from their average."""
         folds = [self._of_members(graph, number) for number in range(len(self.members_[0]))]
         return np.array([*map(self._pool, folds), self._pool(sum(folds) / len(folds))])
 

@@ -21,9 +21,9 @@ from .linear import GraphLinearClassifier
 from .trees import GraphTreesClassifier
 
 ENCODERS = ("gcn", "sage", "mlp")
-# For a few strong columns and few labels.
-_LASSO: dict[str, Any] = {"sparsity": 1.0, "weight_decay": 0.01}
-_WIDE: dict[str, Any] = {"hidden_size": 64, "n_layers": 2, "sparsity": 0.0}
+# The small network is for a few strong columns and few labels.
+_SMALL: dict[str, Any] = {"sparsity": 1.0, "weight_decay": 0.01}
+_LARGE: dict[str, Any] = {"hidden_size": 64, "n_layers": 2, "sparsity": 0.0}
 MAX_EPOCHS, _PATIENCE = 40, 10  # an epoch is five updates
 
 
@@ -45,7 +45,7 @@ def _table_candidates(has_edges: bool) -> list[Any]:
         GraphLinearClassifier(hops=3, C=0.05),
         GraphTreesClassifier(hops=2),
     ]
-    return own + with_neighbours * has_edges
+    return own + with_neighbours if has_edges else own
 
 
 def _network_candidates(has_edges: bool, encoders: Any, **shared: Any) -> list[Any]:
@@ -62,7 +62,7 @@ def _network_candidates(has_edges: bool, encoders: Any, **shared: Any) -> list[A
     return [
         FairGNNClassifier(encoder, **size, **shared)
         for encoder in encoders
-        for size in ([_WIDE] if callable(encoder) else [_LASSO, _WIDE])
+        for size in ([_LARGE] if callable(encoder) else [_SMALL, _LARGE])
     ]
 
 

@@ -57,9 +57,8 @@ def describe_blend(blend: GraphBlendClassifier) -> str:
         name = describe_model(models[0])
         shares[name] = shares.get(name, 0) + weight / (blend.weights_.sum() + 1e-12)
     listed = "; ".join(f"{name} ({share:.0%})" for name, share in shares.items())
-    sentence = (
-        f"The scores come from {next(iter(shares)) if len(shares) == 1 else f'a blend: {listed}'}."
-    )
+    source = next(iter(shares)) if len(shares) == 1 else f"a blend: {listed}"
+    sentence = f"The scores come from {source}."
     if blend.neighbour_labels:
         sentence += " It reads the neighbours' known outcomes, and so holds people's labels."
     return sentence

@@ -23,7 +23,8 @@ class GraphLinearClassifier(TableClassifier):
     Parameters
     ----------
     hops : int, default=2
-        Each hop adds the neighbours' means of the columns before. At 0 the edges are not read.
+        Each hop adds a block of columns: the neighbours' means of the block before. At 0 the edges
+        are not read, and there is no degree.
     C : float, default=0.1
         The inverse strength of the ridge penalty.
     standardise : bool, default=True

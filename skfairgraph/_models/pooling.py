@@ -44,9 +44,10 @@ def fit_pool(
         pooled = log_softmax(np.tensordot(x[:n_members], logs, 1) + offsets, axis=0)
         errors, shares = np.exp(pooled) * weights - targets, x[:n_members]
         on_shares = _SHARE_PRIOR * (shares - shares.mean()) + _SUM_PRIOR * (shares.sum() - 1)
-        pull = np.append(on_shares, _OFFSET_PRIOR * x[n_members:])
-        gradient = np.append(np.tensordot(logs, errors, 2), (errors @ indicators).T) + pull
-        return (pull @ (x - start) / 2 - np.vdot(targets, pooled)) / n_nodes, gradient / n_nodes
+        prior_gradient = np.append(on_shares, _OFFSET_PRIOR * x[n_members:])
+        prior = prior_gradient @ (x - start) / 2  # it is quadratic about the start
+        gradient = np.append(np.tensordot(logs, errors, 2), (errors @ indicators).T)
+        return (prior - np.vdot(targets, pooled)) / n_nodes, (gradient + prior_gradient) / n_nodes
 
     bounds = [(0, None)] * n_members + [(None, None)] * n_offsets
     x = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x

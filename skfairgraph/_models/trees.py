@@ -15,7 +15,7 @@ _MAX_COLUMNS = 128  # a tree's time grows with them, and few of more would ever 
 # Stopping early holds out a tenth of the labels, which for fewer than this is mostly noise. They
 # get a fixed, small number of rounds.
 _LABELS_TO_STOP_EARLY, _FEW_ROUNDS = 1000, 50
-_COLUMNS_A_SPLIT = 32  # of more, a split looks at a random part, which overfits less
+_COLUMNS_PER_SPLIT = 32  # of more, a split looks at a random part, which overfits less
 _GRID = 2.0**-12  # in standard deviations; far above float32's rounding, and below any use
 _BLOCK = 256  # rows, which stay in the CPU's cache
 _FIELDS = ("column", "threshold", "left", "right", "value")
@@ -31,13 +31,17 @@ class GraphTreesClassifier(TableClassifier):
     Parameters
     ----------
     hops : int, default=2
-        Each hop adds the neighbours' means of the columns before. At 0 the edges are not read.
-    max_leaf_nodes, min_samples_leaf : int, default=8 and 20
-        The most leaves of a tree, and the fewest training nodes in a leaf.
+        Each hop adds a block of columns: the neighbours' means of the block before. At 0 the edges
+        are not read, and there is no degree.
+    max_leaf_nodes : int, default=8
+        The most leaves of a tree.
+    min_samples_leaf : int, default=20
+        The fewest training nodes in a leaf. It is lowered to a tenth of them all, if that is less.
     learning_rate : float, default=0.1
         The weight of each tree.
     max_iter : int, default=300
-        The most rounds. It stops when held-out nodes no longer gain, or at 50 under 1,000 labels.
+        The most rounds of boosting. It stops earlier once a held-out tenth of the nodes no longer
+        gains. With fewer than 1,000 labels nothing is held out, and it runs at most 50 rounds.
     random_state : int, RandomState or None, default=None
         Fixes the fit.
 
@@ -46,6 +50,10 @@ class GraphTreesClassifier(TableClassifier):
     trees_ : dict of ndarray
         Each node's ``column``, ``threshold``, ``left`` and ``right`` child, and ``value``, by
         round, class and node. A leaf is its own child.
+    baseline_ : ndarray
+        The logits that the trees add to.
+    n_iter_ : int
+        The number of rounds that were run.
 
     Examples
     --------
@@ -94,7 +102,7 @@ class GraphTreesClassifier(TableClassifier):
             max_leaf_nodes=self.max_leaf_nodes,
             min_samples_leaf=max(1, min(self.min_samples_leaf, len(nodes) // 10)),
             l2_regularization=1.0,
-            max_features=min(1.0, _COLUMNS_A_SPLIT / len(columns)),
+            max_features=min(1.0, _COLUMNS_PER_SPLIT / len(columns)),
             n_iter_no_change=15,
             early_stopping=bool(stops_early),
             random_state=draw_seed(self.random_state) % 2**32,
@@ -115,6 +123,7 @@ class GraphTreesClassifier(TableClassifier):
 
 
 def _means_of_discrete_columns(table: np.ndarray, hops: int) -> np.ndarray:
+    """The positions of the neighbours' means of the columns whose values mostly repeat."""
     n_own = (table.shape[1] - bool(hops)) // (hops + 1)
     ordered = np.sort(table[:: 1 + len(table) // _BLOCK, :n_own], axis=0)
     own = np.flatnonzero(np.count_nonzero(np.diff(ordered, axis=0), axis=0) < len(ordered) / 4)

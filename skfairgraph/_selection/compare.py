@@ -41,7 +41,8 @@ def compare(
     Parameters
     ----------
     estimators : dict or list of classifiers
-        By name; in a list, each is named by its ``repr``.
+        The estimators by name. In a list, each is a (name, estimator) pair, or is named by its
+        ``repr``.
     G : Graph or (X, A, s) tuple
         The nodes. Those without a label are in no fold, and still pass messages.
     y : array-like of shape (n_nodes,)
@@ -96,8 +97,7 @@ def compare(
         in_folds[rows] = False
     folds = split_positions(cv, labels.codes, in_folds, groups)
 
-    all_seeds = [None] if seeds is None else seeds if isinstance(seeds, Iterable) else range(seeds)
-    runs = list(product(named, range(len(folds)), all_seeds))
+    runs = list(product(named, range(len(folds)), _all_seeds(seeds)))
     with on_active_cluster(graph) as shared:
         nodes = shared, graph.nodes, labels
         arguments = [
@@ -105,6 +105,12 @@ def compare(
         ]
         scores = run_fits(_run, arguments, n_jobs=n_jobs, name="compare", verbose=verbose)
     return pd.DataFrame(runs, columns=["estimator", "fold", "seed"]).join(pd.DataFrame(scores))
+
+
+def _all_seeds(seeds: int | Iterable[int] | None) -> Iterable[int | None]:
+    if seeds is None:
+        return [None]
+    return seeds if isinstance(seeds, Iterable) else range(seeds)
 
 
 def _by_name(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

@@ -37,7 +37,8 @@ from .._utils.seeds import draw_seed
 from ..nn._encoders import ENCODER
 from ..nn._runtime import DEVICE
 
-_NEARLY_CERTAIN = 0.95  # the mean probability of the likeliest group
+# Above this mean probability of the likeliest group, description_ says that it decides by group.
+_NEARLY_CERTAIN = 0.95
 
 
 class FairGNNClassifierCV(BoundedClassifier):
@@ -65,7 +66,7 @@ class FairGNNClassifierCV(BoundedClassifier):
     costs : (float, float), default=None
         The cost of a false positive and of a false negative, to minimise in place of ``scoring``.
     scoring : {"accuracy", "balanced_accuracy", "f1", "roc_auc"}, default="accuracy"
-        What the decisions maximise. The blend always has the best probabilities, and so
+        What the decisions maximise. The blend is always fitted for the best probabilities, so
         ``"roc_auc"`` decides as ``"accuracy"`` does.
     infer_groups : bool, default=True
         Let the rule work through each node's expected group. A column that copies s is never used
@@ -74,18 +75,20 @@ class FairGNNClassifierCV(BoundedClassifier):
     neighbour_labels : bool, default=False
         Put :class:`NeighbourLabels` before the candidates. The model then holds people's labels.
     candidates : list of classifiers, default=None
-        One that does not take graphs gets ``G.X``. One that uses the groups is mixed in where the
-        bound needs it. By default: linear models and boosted trees, with and without the
-        neighbours' columns, and a small and a large network of each of ``encoders``.
+        The models to choose from. One that does not take graphs gets ``G.X``, and one that uses
+        the groups is mixed in where the bound needs it. By default they are linear models and
+        boosted trees, with and without the neighbours' columns, and a small and a large network of
+        each of ``encoders``.
     encoders : list, default=("gcn", "sage", "mlp")
         For the default candidates, the values of :class:`FairGNNClassifier`'s ``encoder``.
     lams : list of float, default=(0.5, 2, 8)
-        With ``infer_groups=False``, the values of its ``lam`` for the best of those networks.
+        With ``infer_groups=False`` and the default candidates, the best network is fitted again
+        with each of these values of ``lam``.
     cv : int, splitter, list of (train, test) positions or "auto", default="auto"
         The folds, where ``fit`` gets no ``validation``; their models are averaged. ``"auto"`` is
         five, or three from 8,000 labels.
     max_epochs : int, default=40
-        For the default networks.
+        The most epochs for each of the default networks.
     pos_label, device, random_state
         As for :class:`FairGNNClassifier`.
     n_jobs : int, default=None
@@ -117,13 +120,14 @@ class FairGNNClassifierCV(BoundedClassifier):
     description_ : str
         What the model is, in words.
     fold_ : int
-        -1 where the folds' models are averaged, and 0 where the rule holds only for the first's.
+        It is -1 where the folds' models are averaged. It is 0 where averaging would move the gaps
+        or the selection rate, so that the first fold's models predict alone.
     estimator_ : GraphBlendClassifier
         The blend, which gives calibrated probabilities without the rule.
     estimators_ : list of classifiers
-        Its members' models.
+        The models of the blend's members, one for each member and fold.
     best_params_ : dict
-        The parameters of its heaviest member.
+        The parameters of the member with the most weight.
 
     Examples
     --------
@@ -248,10 +252,8 @@ class FairGNNClassifierCV(BoundedClassifier):
         self.copies_ = np.zeros(0, int)
         if self.infer_groups and task.has_groups:
             self.copies_ = copies_of_groups(task.observed)
-            graph, assigned = (
-                without_columns(task.graph, self.copies_),
-                self._assign(task, held_out),
-            )
+            graph = without_columns(task.graph, self.copies_)
+            assigned = self._group_folds(task, held_out)
             self.group_model_ = fit_group_model(graph, assigned, self.seed_, **options)
         self._set_rule(task, held_out)
         return self
@@ -274,7 +276,7 @@ class FairGNNClassifierCV(BoundedClassifier):
         best = clone(candidates[int(np.argmin(losses))]).set_params(pos_label=self.pos_label_)
         return [clone(best).set_params(lam=lam) for lam in sorted(set(self.lams) - {0})]
 
-    def _assign(self, task: Classification, held_out: HeldOut) -> np.ndarray:
+    def _group_folds(self, task: Classification, held_out: HeldOut) -> np.ndarray:
         n_folds = len(self.estimator_.members_[0])
         return assign_folds(held_out, task.observed.n_nodes, n_folds, self.seed_)
 
@@ -285,12 +287,13 @@ class FairGNNClassifierCV(BoundedClassifier):
         rows = held_out.nodes.rows
         graph, models = task.graph[rows], [self.estimator_, *self.penalised_]
         predictions = [ByFold(each._predict_by_fold(graph), held_out.folds) for each in models]
+        # Without a group model, every node is certain to be in one common group.
         values, folds = np.ones((2, len(rows), 1)), np.full(len(rows), NO_FOLD)
         if self.group_model_ is not None:
             values = self.group_model_._predict_by_fold(without_columns(graph, self.copies_))
             if task.observed.origin.digest == self.fingerprint_["graph"]:
                 is_known = task.groups_of(rows) != UNKNOWN
-                folds[is_known] = self._assign(task, held_out)[rows[is_known]]
+                folds[is_known] = self._group_folds(task, held_out)[rows[is_known]]
         return held_out, [*predictions, ByFold(values, folds)]
 
     def _fit_rule(
@@ -310,6 +313,7 @@ class FairGNNClassifierCV(BoundedClassifier):
         return argmax_of_rows(rule.apply(self._logits(predictions[:-1]), predictions[-1].T))
 
     def _logits(self, probabilities: list[np.ndarray]) -> np.ndarray:
+        """Each model's scores for the rule, with the classes weighted by what the goal pays."""
         weighted = (each * self.class_gains_ for each in probabilities)
         return np.array([to_scores(each / each.sum(axis=1, keepdims=True)) for each in weighted])
 

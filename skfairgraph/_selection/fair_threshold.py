@@ -51,14 +51,15 @@ _UNBOUNDED = {
     "lams": [0],
 }
 _MANY_UNKNOWN = 0.05  # of the nodes; fewer without a group hardly move a gap
+_NEEDS_GROUPS = "FairThresholdClassifier decides by group, and G has none. Pass Graph(X, A, s)."
 
 
 class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
     """A threshold for each group, so that the gaps of any classifier stay within a bound.
 
     **Deciding by group is unlawful in some settings**, among them much of lending and hiring.
-    This is the only estimator here that needs s to predict, and it treats two people with the
-    same score differently by their group. Take legal advice before using it on people.
+    This estimator needs s to predict, and it treats two people with the same score differently by
+    their group. Take legal advice before using it on people.
 
     The thresholds are deterministic, and are set on nodes that the inner model did not train on.
     With more than two classes, each group has a shift for each class.
@@ -71,10 +72,11 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
     max_gap, constraint, min_ratio, selection_rate, costs, scoring
         As for :class:`FairGNNClassifierCV`.
     validation_fraction : float, default=0.3
-        The share of the nodes that sets the thresholds, where ``fit`` gets no ``validation``. For
-        a ``FrozenEstimator`` all do, so pass nodes that it was not trained on.
+        The share of the nodes that sets the thresholds, where ``fit`` gets no ``validation``. With
+        a ``FrozenEstimator`` all nodes set them, so pass nodes that it was not trained on.
     pos_label : label, default=None
-        By default the inner model's, or else ``classes_[1]`` of two, and each of more.
+        The positive class. By default it is the inner model's, or else ``classes_[1]`` of two
+        classes. With more classes and no ``pos_label``, the bound holds for each class.
 
     Attributes
     ----------
@@ -207,7 +209,8 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
             ]
             if not has_memorised(*own):
                 held_out = held_out.with_unlabelled(training.rows)
-        return held_out, [ByFold(np.array([probabilities(held_out.nodes)] * 2), held_out.folds)]
+        values = np.array([probabilities(held_out.nodes)] * 2)  # one fold, which is its own average
+        return held_out, [ByFold(values, held_out.folds)]
 
     def _fit_rule(
         self, task: Classification, held_out: HeldOut, predictions: list[np.ndarray], fold: int
@@ -248,8 +251,13 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         if self.shifts_ is not None:
             return np.argmax(np.log(probabilities + FLOOR) + self.shifts_[codes], axis=1)
         positive = self.classes_.tolist().index(self.pos_label_)
-        thresholds = np.append(self.thresholds_, self.default_threshold_)[codes]
+        thresholds = self._all_thresholds[codes]
         return np.where(probabilities[:, positive] > thresholds, positive, 1 - positive)
+
+    @property
+    def _all_thresholds(self) -> np.ndarray:
+        """With the default one last, where the code of an unknown group finds it."""
+        return np.append(self.thresholds_, self.default_threshold_)
 
     def _before_rule(self, G: Any) -> np.ndarray:
         return self.predict_proba(G)
@@ -262,7 +270,7 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         if self.shifts_ is not None:
             own, common = (np.log(probabilities + FLOOR) + self.shifts_[at] for at in (codes, -1))
             return softmax(own, axis=1) - softmax(common, axis=1)
-        thresholds = np.append(self.thresholds_, self.default_threshold_).clip(0, 1)
+        thresholds = self._all_thresholds.clip(0, 1)
         lowered = np.nan_to_num(thresholds[-1] - thresholds[codes])
         return np.outer(lowered, np.where(self.classes_ == self.pos_label_, 1, -1))
 
@@ -278,9 +286,10 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
     @property
     def description_(self) -> str:
         inner = self.estimator_
-        parts = [f"The scores come from {describe_model(inner)}."]
         if isinstance(inner, FairGNNClassifierCV):
             parts = [describe_blend(inner.estimator_)]
+        else:
+            parts = [f"The scores come from {describe_model(inner)}."]
         if len(self.groups_):
             parts.append(
                 "It decides by group: each has a threshold of its own, so the bound covers "
@@ -319,6 +328,3 @@ class FairThresholdClassifier(MetaEstimatorMixin, BoundedClassifier):
         if inner.classifier_tags is not None:
             tags.classifier_tags = inner.classifier_tags
         return tags
-
-
-_NEEDS_GROUPS = "FairThresholdClassifier decides by group, and G has none. Pass Graph(X, A, s)."

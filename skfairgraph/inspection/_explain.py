@@ -21,7 +21,7 @@ from ..metrics._outcomes import chosen_pos_label, positive_code, predicts_number
 from ._shapley import Game
 
 NEIGHBOURS, RULE, REST = "neighbours", "fairness rule", "all others together"
-_MOST_CONTRASTED = 32  # the time grows with them, and a report shows a few
+_MOST_CONTRASTED = 32  # columns in a contrast; the time grows with them, and a report shows a few
 _MAX_CELLS = 2**28  # 2 GiB
 
 
@@ -62,8 +62,8 @@ def explain(
     reference : Graph or array, default=None
         Other nodes to take the reference from, such as those who were approved.
     n_permutations : int, default=None
-        The orders of the columns to average over. By default from 16 for a few columns to 2 for
-        many, and always in pairs.
+        How many orders of the columns to average over. Each order comes with its reverse, so an
+        odd number is rounded down. By default it runs from 16 for a few columns to 2 for many.
     verbose : bool, default=False
         Show a progress bar.
 
@@ -110,23 +110,23 @@ def explain(
         predict = partial(_numbers_of, estimator)
         game = Game(predict, graph, reference, player_of, verbose, is_numeric=True)
         shares = game.shapley_values(predict(graph), np.zeros(len(graph), int), n_permutations)
-        table = pd.DataFrame(shares.plain, graph.node_ids, [*names, NEIGHBOURS])
+        table = pd.DataFrame(shares.in_probability, graph.node_ids, [*names, NEIGHBOURS])
         table.attrs["reference"] = shares.baseline.item()
         return table
 
     model, labels = _Model(estimator), _read_labels(label, estimator, predicted)
-    own, probabilities = (np.arange(len(graph)), labels), model.scores(graph)
+    probabilities = model.scores(graph)
     game = Game(model.scores, graph, reference, player_of, verbose)
     shares = game.shapley_values(probabilities, labels, n_permutations)
 
     values, baseline = shares.by_node(), shares.baseline
     table = pd.DataFrame(values, graph.node_ids, [*names, NEIGHBOURS])
     if (rule := model.rule) is not None:
-        # A threshold that is moved for everyone, as by costs, is no reason. It stretches the scale.
-        common, baseline = (
-            rule._after_common_rule(probabilities),
-            rule._after_common_rule(baseline[None])[0],
-        )
+        # A threshold that is moved for everyone, as by costs, is no single node's reason. What
+        # it changes is spread over the other reasons, in proportion to their sizes.
+        own = np.arange(len(graph)), labels
+        common = rule._after_common_rule(probabilities)
+        baseline = rule._after_common_rule(baseline[None])[0]
         sizes = np.abs(values) + 1e-300
         rest = common[own] - baseline[labels] - values.sum(axis=1)
         table += rest[:, None] * sizes / sizes.sum(axis=1, keepdims=True)
@@ -147,7 +147,8 @@ def explain_contrast(
     The signs are those of a difference between two groups' means. Of many columns, those that
     differ least between the groups are taken together as ``REST``.
     """
-    model, (names, player_of) = _Model(estimator), read_columns(columns, graph, [NEIGHBOURS, RULE])
+    model = _Model(estimator)
+    names, player_of = read_columns(columns, graph, [NEIGHBOURS, RULE])
     if len(names) > _MOST_CONTRASTED:
         sides = Categories(1 * (signs > 0), np.arange(2))
         strengths = pd.Series(group_association(graph.data.X[graph.nodes], sides)).fillna(0)
@@ -216,7 +217,7 @@ def _reference(estimator: Any, given: Any, graph: Graph) -> Reference:
 
 
 def stored_reference(estimator: Any) -> Reference | None:
-    """That of the step which sees the graph first."""
+    """The reference that was stored by the step which sees the graph first, or None."""
     first = steps_of_fitted(estimator)[0]
     if hasattr(first, "reference_") or not hasattr(first, "predict"):
         return getattr(first, "reference_", None)

@@ -25,9 +25,9 @@ N_CROWD, N_PAIR = 4 * N_BANDS, 2
 
 @dataclass(frozen=True)
 class Probes:
-    """Each has taken the first ``steps`` players of its order from its node.
+    """Each probe has the first ``steps`` players of its order from its node.
 
-    The players are the reported columns, and last the neighbours.
+    The other players are the reference's. They are the reported columns, and last the neighbours.
     """
 
     nodes: np.ndarray
@@ -40,14 +40,14 @@ class Probes:
 
 
 def probe_graph(graph: Graph, reference: Reference, player_of: np.ndarray, probes: Probes) -> Graph:
-    """A view of the added nodes but the crowd, inside a copy of the whole graph."""
+    """A view of all the added nodes except the crowd, inside a copy of the whole graph."""
     data, n_before = graph.data, 2 * N_CROWD + N_PAIR
     bands = np.tile(np.arange(N_CROWD)[:, None] % N_BANDS, data.X.shape[1])
     bands = private_generator().permuted(bands, axis=0)  # each column's on its own
     X = stacked(data.X, _features(data.X, reference, bands, player_of, probes))
     text = None
     if data.text is not None:
-        cells, first = {}, data.n_nodes  # the row of the commonest text
+        cells, first = {}, data.n_nodes  # the first added row has the commonest text
         for position, column in data.text.cells.items():
             own = np.where(probes.has(player_of[position]), probes.nodes, first)
             rows: list[Any] = [
@@ -76,7 +76,7 @@ def _features(
     if not sparse.issparse(X):
         is_own = probes.ranks[:, player_of][probes.orders] < probes.steps[:, None]
         return np.vstack([added, np.where(is_own, X[probes.nodes], typical)])
-    own, others = X[probes.nodes], sparse.csr_array(typical[None])[0 * probes.nodes]
+    own, others = X[probes.nodes], sparse.csr_array(typical[None])[np.zeros_like(probes.nodes)]
     for matrix, is_own in [(own, True), (others, False)]:
         rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
         matrix.data[probes.has(player_of[matrix.indices], rows) != is_own] = 0
