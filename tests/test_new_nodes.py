@@ -19,6 +19,7 @@ from skfairgraph import (
 )
 from skfairgraph.datasets import make_biased_graph, read_graph
 from skfairgraph.exceptions import OtherPopulationWarning, TableWarning
+from skfairgraph.metrics import audit
 
 G, y = make_biased_graph(400, n_features=3, random_state=0)
 X, ENDS = G.X, np.transpose(sparse.triu(G.A).coords)
@@ -70,6 +71,20 @@ def test_hidden_groups_are_unknown_and_all_else_stays():
     hidden = G[100:].hide_groups(slice(50))
     assert_array_equal(np.isnan(hidden.whole.s), (G.nodes >= 100) & (G.nodes < 150))
     assert_array_equal(hidden.nodes, G[100:].nodes)
+
+
+def test_hiding_groups_keeps_the_columns_that_they_are_intersections_of():
+    s = pd.DataFrame({"s": G.s, "age": np.where(X[:, 0] > 0, "old", "young")})
+    graph = Graph(X, G.A, s)
+    hidden, model = graph.hide_groups(slice(300, None)), GraphLinearClassifier().fit(G, y)
+    alone = audit(model, hidden, y).by_attribute
+    assert {name: each.by_group["n"].sum() for name, each in alone.items()} == {
+        "s": 300,
+        "age": 300,
+    }
+    new = hidden.extend(X[:5], s=s[:5])
+    assert_array_equal(new.s, graph[:5].s)
+    assert_array_equal(pd.isna(new.whole.s).nonzero()[0], np.arange(300, 400))
 
 
 def test_trees_score_alike_in_any_order_of_the_rows():

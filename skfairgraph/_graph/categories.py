@@ -40,6 +40,13 @@ class Categories:
         attributes = tuple(each[rows] for each in self.attributes)
         return Categories(self.codes[rows], self.names, self.title, attributes)
 
+    def known_only_at(self, rows: np.ndarray) -> "Categories":
+        """A copy in which all other nodes are unknown, in each of the attributes too."""
+        codes = np.full(len(self.codes), UNKNOWN)
+        codes[rows] = self.codes[rows]
+        attributes = tuple(each.known_only_at(rows) for each in self.attributes)
+        return Categories(codes, self.names, self.title, attributes)
+
     @property
     def known(self) -> np.ndarray:
         return self.codes != UNKNOWN

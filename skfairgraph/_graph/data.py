@@ -220,9 +220,7 @@ class GraphData:
         """The same graph, in which only these nodes' groups are known."""
         if self.groups is None:
             return self
-        codes = np.full(self.n_nodes, UNKNOWN)
-        codes[rows] = self.groups.codes[rows]
-        return replace(self, groups=Categories(codes, self.groups.names, self.groups.title))
+        return replace(self, groups=self.groups.known_only_at(rows))
 
     @property
     def n_nodes(self) -> int:
