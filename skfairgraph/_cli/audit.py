@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._graph.categories import Categories
 from .._io.predictions import read_predictions
-from .._io.sources.load import Opening
+from .._io.sources.load import OpenOptions
 from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.roles import read_groups_as_text
 from ..exceptions import OtherPopulationWarning, SelectionRateWarning, TableWarning
@@ -89,7 +89,7 @@ def _of_predictions(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
         options.scores,
         recipe,
         {"decimal": options.decimal, "date_order": options.date_order},
-        Opening(options.encoding, sheet=options.sheet),
+        OpenOptions(options.encoding, sheet=options.sheet),
     )
     for note in found.notes:
         warnings.warn(note, TableWarning, stacklevel=1)

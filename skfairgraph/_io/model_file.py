@@ -17,7 +17,7 @@ import skfairgraph
 from .._compose.wrapped import estimators_within
 from .._utils.files import replacing
 from .migrations import migrate, migrate_encoder
-from .tables.encoder import ColumnEncoder
+from .tables.encoder import ColumnEncoder, check_encoder
 
 FORMAT_VERSION = 6
 FILE_NAME = "model.skops"
@@ -70,8 +70,7 @@ def save_model(
     names = _full_names(trusted)
     if not list(estimators_within(model)):
         raise ValueError(f"model must be an estimator. Got {model!r:.80}.")
-    if not isinstance(encoder, ColumnEncoder | None):
-        raise ValueError(f"encoder must be the one that read_graph returned. Got {encoder!r:.80}.")
+    check_encoder(encoder)
     _refuse_torch_modules(model)
     recipe = None if encoder is None else asdict(encoder)
     content = {"format_version": FORMAT_VERSION, "model": model, "encoder": recipe}
@@ -111,7 +110,8 @@ def load_model(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> 
     Returns
     -------
     Bunch
-        The ``model``, and the ``encoder`` for ``read_graph(..., encoder=)`` or else None.
+        ``model`` is the fitted model. ``encoder`` is for ``read_graph(..., encoder=)``, and is
+        None if the model was saved without one.
 
     Examples
     --------
@@ -214,7 +214,7 @@ def _not_trusted(needed: list[str], trusted: set[str]) -> list[str]:
 
 
 def _is_ours(full_name: str) -> bool:
-    """Whether this is one of our estimators or metrics. Nothing that reads or writes files is."""
+    """Whether this is one of our estimators or metrics. Our functions that touch files are not."""
     module, _, name = full_name.rpartition(".")
     if module == "skfairgraph":
         return hasattr(getattr(skfairgraph, name, None), "fit")

@@ -14,7 +14,7 @@ from .._utils.params import BOOLEAN, NONE, Rule, check_values, instance, integer
 from ..exceptions import TableWarning
 from .edges.edge_list import LAYOUTS, EdgeChoices
 from .reading import Reading
-from .sources.load import USUAL_ENCODING, Opening
+from .sources.load import USUAL_ENCODING, OpenOptions
 from .tables.encoder import ColumnEncoder
 from .tables.people import TableChoices
 from .tables.roles import read_groups_as_text
@@ -98,19 +98,19 @@ def read_graph(
     label : str, default=None
         The column to predict. Rows where it is empty stay in the graph, unlabelled.
     task : {"classification", "regression"}, default=None
-        Whether the label is a class or a number. By default it is a number if it has over 100
-        different ones, or over 10 with fractions among them.
+        Whether the label is a class or a number. By default it is a number if the column has over
+        100 different numbers, or over 10 with fractions among them.
     sensitive : str, list of str or dict, default=()
         The column of the groups. Several mean their intersections. A dict gives the cuts of numeric
         columns, as in ``{"age": [40], "sex": None}``; a cut belongs to the group above it.
     id : str, default=None
         The column that the edges refer to, or ``"index"`` for an index without a name. Without
-        it they are row numbers, from 0.
+        it the edges name row numbers, from 0.
     drop : str or list of str, default=()
         Columns to leave out.
     categorical : str or list of str, default=()
-        Columns to read as levels although they hold numbers. A sensitive column of over 20
-        numbers must be among them or be cut.
+        Columns to read as levels although they hold numbers. A sensitive column with over 20
+        different numbers must be among them or be cut.
     numeric : str or list of str, default=()
         Columns to read as numbers although they look like codes, such as 02139.
     include_sensitive : bool, default=False
@@ -136,18 +136,18 @@ def read_graph(
         The columns of an edge's two ends, by name or by number from 1.
     weight : str, int or False, default=None
         The edges' weight column, or False for none. By default it is ``weight`` or, in a list
-        without a header, a third column of positive numbers that are no times.
+        without a header, a third column of positive numbers that do not look like times.
     layout : {"list", "neighbours", "matrix"}, default=None
         Whether a row of ``edges`` is an edge, a node with its neighbours, or a row of a matrix.
     missing : value or list, default=None
         The spellings of an empty cell, in place of the usual ones such as NA. With an empty list
-        only a blank cell is empty. Among numbers, the usual ones always are.
+        only a blank cell is empty. In a column of numbers, the usual spellings always mean empty.
     decimal : {".", ","}, default=None
         The decimal mark, for files that leave it in doubt.
     date_order : {"dmy", "mdy", "ymd"}, default=None
         The order of day, month and year, for files that leave it in doubt.
     encoding : str, default=None
-        For text that has no byte order mark, and is neither UTF-8 nor Windows-1252.
+        The encoding of text that has no byte order mark, and is neither UTF-8 nor Windows-1252.
     sheet, edge_sheet : str, default=None
         The sheet of the nodes and of the edges, in a workbook where several would do.
     encoder : ColumnEncoder, default=None
@@ -163,12 +163,26 @@ def read_graph(
     Returns
     -------
     Bunch
-        ``graph`` is a view of the labelled nodes and ``target`` their labels; ``rows`` is a view of
-        all the table's nodes. Data without labels gives those, and None. ``encoder`` is the recipe
-        for X, ``empty_cells`` counts each row's empty features, ``summary`` says in a few lines
-        what was read, and ``notes`` repeats the warnings. With ``split``, ``is_held_out`` is a mask
-        of ``graph``. With ``encoder``, ``drifted`` names the columns that are far from the first
-        table's, and says how.
+        With these fields:
+
+        graph : Graph
+            A view of the labelled nodes or, if there are no labels, of all the table's.
+        target : ndarray or None
+            The labels of ``graph``, if there are any.
+        rows : Graph
+            A view of all the table's nodes.
+        encoder : ColumnEncoder
+            How the table was read, for later tables and for :func:`~skfairgraph.save_model`.
+        empty_cells : ndarray of int
+            The number of empty features in each of ``rows``.
+        is_held_out : ndarray of bool or None
+            With ``split``, which nodes of ``graph`` are held out.
+        drifted : dict
+            With ``encoder``, the columns that are far from the first table's, and how.
+        summary : list of str
+            A few lines on what was read.
+        notes : list of str
+            The text of each :class:`~skfairgraph.exceptions.TableWarning` that was given.
 
     Examples
     --------
@@ -200,19 +214,19 @@ def read_graph(
         _check_context(context, encoder)
 
     if encoder is None:
-        names, cuts = _listed(sensitive), _cuts(sensitive)
+        names, cuts = _names(sensitive), _cuts(sensitive)
         recipe = ColumnEncoder(label, names, id, _texts(unlabelled), bool(directed), similarity)
         recipe.cuts, recipe.repeats, recipe.encoding = cuts, repeats, encoding
         recipe.task = task
-        read_groups_as_text(recipe, _listed(categorical))
+        read_groups_as_text(recipe, _names(categorical))
     else:
         recipe = deepcopy(encoder)
     if missing is not None:
         recipe.missing = _texts(missing)
     table_choices = TableChoices(
-        _listed(drop),
-        _listed(categorical),
-        _listed(numeric),
+        _names(drop),
+        _names(categorical),
+        _names(numeric),
         include_sensitive,
         min_count,
         {"decimal": decimal, "date_order": date_order},
@@ -221,11 +235,12 @@ def read_graph(
     )
     edge_choices = EdgeChoices(source, target, weight, layout, decimal)
     usual = recipe.encoding or USUAL_ENCODING
-    openings = Opening(encoding, usual, sheet), Opening(encoding, usual, edge_sheet, "edge_sheet")
+    node_options = OpenOptions(encoding, usual, sheet)
+    edge_options = OpenOptions(encoding, usual, edge_sheet, "edge_sheet")
 
     known = None if context is None else context.observed.data
     reading = Reading(recipe, encoder is not None, table_choices, edge_choices, directed, known)
-    result = reading.run(nodes, edges, openings)
+    result = reading.run(nodes, edges, node_options, edge_options)
     for note in result.notes:
         warnings.warn(note, TableWarning, stacklevel=2)
     return result
@@ -240,8 +255,10 @@ def _check_context(context: Graph, encoder: ColumnEncoder | None) -> None:
         )
 
 
-def _listed(names: Any) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(map(str, names))
+def _names(names: Any) -> list[str]:
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(map(str, names))
 
 
 def _texts(values: Any) -> list[str] | None:
@@ -251,8 +268,10 @@ def _texts(values: Any) -> list[str] | None:
 
 
 def _cuts(sensitive: Any) -> dict[str, list[float]]:
+    if not isinstance(sensitive, Mapping):
+        return {}
     cuts = {}
-    for name, given in sensitive.items() if isinstance(sensitive, Mapping) else []:
+    for name, given in sensitive.items():
         if given is None:
             continue
         marks = np.ravel(given).tolist()

@@ -18,14 +18,14 @@ from .edges.ends import named_ends
 from .edges.node_ids import NodeIds
 from .edges.positions import positions_in_network
 from .edges.read import EdgeReader
-from .sources.load import Loaded, Matrix, Opening, load
+from .sources.load import Loaded, Matrix, OpenOptions, load
 from .sources.networks import Network
 from .summary import summarise
 from .tables.assemble import assemble
 from .tables.drift import describe_drift, drifted_columns
 from .tables.encoder import ColumnEncoder
 from .tables.findings import Findings
-from .tables.ids import check_row_numbers, following, read_ids
+from .tables.ids import append_ids, check_row_numbers, read_ids
 from .tables.nodes import check_columns, has_no_header, read_nodes
 from .tables.people import People, PeopleReader, TableChoices
 from .tables.roles import take_cuts_from_names
@@ -41,12 +41,16 @@ class Reading:
     is_new: bool
     table_choices: TableChoices
     edge_choices: EdgeChoices
-    directed: bool | None
+    directed: bool | None  # as stated
     context: GraphData | None = None  # the nodes that come before the table's
     findings: Findings = field(default_factory=Findings)
 
-    def run(self, nodes: Any, edges: Any, openings: tuple[Opening, Opening]) -> Bunch:
-        table, network, links = self._open(nodes, edges, openings)
+    def run(
+        self, nodes: Any, edges: Any, node_options: OpenOptions, edge_options: OpenOptions
+    ) -> Bunch:
+        rows = None if nodes is None else load(nodes, "nodes", node_options)
+        links = None if edges is None else load(edges, "edges", edge_options)
+        table, network, links = self._find_table(rows, links)
         people, ids, edge_list, split = People(), None, None, None
         if table is not None:
             people = self._read_people(table)
@@ -76,16 +80,15 @@ class Reading:
         result.drifted = drifted_columns(self.recipe, people.values) if self.is_new else {}
         if table is not None and result.drifted:
             self.findings.notes.append(describe_drift(table.source, result.drifted))
-        result.notes = list(dict.fromkeys(self.findings.notes))
+        result.notes = self.findings.distinct_notes()
         return result
 
-    def _open(
-        self, nodes: Any, edges: Any, openings: tuple[Opening, Opening]
+    def _find_table(
+        self, rows: Loaded | None, links: Loaded | None
     ) -> tuple[Table | None, Network | None, Loaded | None]:
         """The table of nodes, the graph file that it is part of, and what holds the edges."""
         recipe = self.recipe
-        rows = None if nodes is None else load(nodes, "nodes", openings[0])
-        links = None if edges is None else load(edges, "edges", openings[1])
+        # A matrix or a graph file that comes alone may be passed as either argument.
         if links is None and isinstance(rows, Matrix):
             rows, links = None, rows
         elif rows is None and isinstance(links, Network):
@@ -105,7 +108,9 @@ class Reading:
             self.findings.notes.append(f"The edges in {network.edges.source} are not used.")
         if not wanted and network is None and links is None:
             _refuse_edges_as_nodes(table)
-        return table, network, network if links is None and not recipe.similarity else links
+        if links is None and not recipe.similarity:
+            links = network
+        return table, network, links
 
     def _read_people(self, table: Table) -> People:
         recipe, stated = self.recipe, self.table_choices
@@ -144,7 +149,7 @@ class Reading:
         elif table.has(name):
             known = None if self.context is None else self.context.node_ids
             column = table.find(name)
-            named = read_ids(column) if known is None else following(known, column)
+            named = read_ids(column) if known is None else append_ids(known, column)
             ids = NodeIds(named, is_batch=self.is_new and known is None)
         else:
             return None
@@ -157,6 +162,7 @@ class Reading:
         return reader.read(links)
 
     def _remember(self, edges: EdgeList, nodes: NodeIds) -> None:
+        """Write into the recipe how the first edges were read."""
         recipe, stated = self.recipe, self.edge_choices
         if self.directed is None:
             recipe.directed = bool(edges.directed)
@@ -200,6 +206,7 @@ class Reading:
         return linked.derive(lambda data: GraphData.new(X, data.links, groups, names, ids))
 
     def _without_columns(self, linked: Graph, ids: np.ndarray) -> np.ndarray:
+        """X for a table without features: from the links if there is a label, and else ones."""
         recipe = self.recipe
         if not self.is_new:
             recipe.has_positions = recipe.label is not None

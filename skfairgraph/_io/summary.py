@@ -26,14 +26,15 @@ def summarise(
 ) -> list[str]:
     columns = recipe.columns
     numbers = [each for each in columns if "levels" not in each]
+    n_known = graph.data.n_nodes - len(graph)
     lines = {
         "Rows": f"{len(graph):,}{_encoding(table)}",
-        "Known already": f"{n_known:,}" if (n_known := graph.data.n_nodes - len(graph)) else "",
+        "Known already": f"{n_known:,}" if n_known else "",
         "Links": _links(graph, edges, recipe),
         "Numbers": listed([_column(each) for each in numbers if not each.get("is_date")]),
         "Dates": listed([_column(each) for each in numbers if each.get("is_date")]),
         "Levels": listed([_column(each) for each in columns if "levels" in each]),
-        "Features": "each row's place in the network" * recipe.has_positions,
+        "Features": "each row's place in the network" if recipe.has_positions else "",
         "Left out": "" if table is None else _left_out(table, recipe),
         "Labels": _labels(people.labels, recipe),
         "Groups": _counts(recipe.sensitive, people.groups, "unknown"),
@@ -70,10 +71,12 @@ def _edge_column(reference: str | int) -> str:
 def _column(described: dict[str, Any]) -> str:
     details = []
     if "levels" in described:
-        details.append(f"{len(described['levels']):,}{' and other' * bool(described['other'])}")
+        other = " and other" if described["other"] else ""
+        details.append(f"{len(described['levels']):,}{other}")
     if described["empty"]:
         details.append(f"{round(100 * described['empty'], 1):g} % empty")
-    return quoted(described["name"]) + f" ({', '.join(details)})" * bool(details)
+    name = quoted(described["name"])
+    return f"{name} ({', '.join(details)})" if details else name
 
 
 def _left_out(table: Table, recipe: ColumnEncoder) -> str:
@@ -86,7 +89,7 @@ def _labels(labels: Categories | None, recipe: ColumnEncoder) -> str:
         return _counts([recipe.label or ""], labels, "unlabelled")
     numbers, n_unknown = labels[labels.known].values(), (~labels.known).sum()
     low, middle, high = map(amount, np.quantile(numbers, [0, 0.5, 1]))
-    rest = f"; {n_unknown:,} unlabelled" * bool(n_unknown)
+    rest = f"; {n_unknown:,} unlabelled" if n_unknown else ""
     return f"numbers from {low} to {high} (median {middle}) in {quoted(recipe.label or '')}{rest}"
 
 
@@ -95,5 +98,5 @@ def _counts(names: list[str], found: Categories | None, unknown: str) -> str:
         return ""
     counts = [f"{name} ({size:,})" for name, size in zip(found.names, found.sizes, strict=True)]
     n_unknown = (~found.known).sum()
-    rest = f"; {n_unknown:,} {unknown}" * bool(n_unknown)
+    rest = f"; {n_unknown:,} {unknown}" if n_unknown else ""
     return f"{listed(counts)} in {' and '.join(map(quoted, names))}{rest}"

@@ -13,6 +13,7 @@ from .weights import is_plainly_weight, named_weights
 def choose_ends(
     table: Table, stated: EdgeChoices, recipe: ColumnEncoder, nodes: NodeIds
 ) -> list[Column]:
+    """The source and the target: as stated, or as in the first edges, or else as they look."""
     weights = _known_weights(table, stated, recipe)
     if stated.source and stated.target:
         source = _stated(table, stated.source, "source")
@@ -69,7 +70,7 @@ def choose_weights(
 def describe_unused(
     table: Table, used: list[Column | None], stated: EdgeChoices, recipe: ColumnEncoder
 ) -> list[str]:
-    """A note on the other columns. After the first file, only one called a weight is news."""
+    """A note on the other columns. A later file gets it only if one is named like a weight."""
     others = [each for each in usable_columns(table) if each not in used]
     is_news = recipe.source is None or named_weights(table) in others
     if not others or stated.weight is not None or not is_news:

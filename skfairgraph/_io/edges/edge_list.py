@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..tables.encoder import ColumnEncoder
-from ..tables.styles import Memory
+from ..tables.styles import KnownStyles
 
 LAYOUTS = ("list", "neighbours", "matrix")
 
@@ -18,7 +18,7 @@ class EdgeChoices:
 
     source: str | int | None = None
     target: str | int | None = None
-    weight: str | int | None = None
+    weight: str | int | None = None  # False for none
     layout: str | None = None
     decimal: str | None = None
 
@@ -27,6 +27,7 @@ class EdgeChoices:
         return self.layout or ("list" if self.source else None)
 
     def expected_weight(self, recipe: ColumnEncoder) -> str | int | None:
+        """A column, or True for any, or False for none; None if nothing is known yet."""
         return recipe.weight if self.weight is None else self.weight
 
 
@@ -41,7 +42,7 @@ class EdgeList:
     end_columns: list[str | int] = field(default_factory=list)
     has_usual_ends: bool = True  # the first two columns, in their order
     weight_column: str | int | None = None
-    styles: Memory = field(default_factory=dict)
+    styles: KnownStyles = field(default_factory=dict)
 
     def mirrored(self, which: Any = slice(None)) -> "EdgeList":
         """With these edges in the other direction too."""

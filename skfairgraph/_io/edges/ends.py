@@ -1,5 +1,6 @@
 """Which two columns of an edge list are the ends."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import NoReturn
@@ -11,22 +12,24 @@ import pyarrow.compute as pc
 from ..._utils.arguments import argument
 from ..._utils.text import listed
 from ..tables.table import Column, Table, as_mask, fold, matches
-from .names import ENDS, is_stand_in, paired_names
+from .names import ENDS, is_placeholder, paired_names
 from .node_ids import NodeIds
 
-_SAMPLE = 2000  # rows
+# The thresholds here are empirical choices.
+_SAMPLE = 2000  # rows by which a column is judged
 _NARROW = 4  # a column with this many times fewer values than the ends is a count or a type
 _MAX_UNNAMED = 6  # more columns without a header are hardly an edge list
 _LONG_RUN = 8  # so many rows that count up by one are no coincidence
 # The two ends have about as many different values as each other, and share some of them.
-_ALIKE, _UNALIKE, _MANY_SHARED, _SOME_SHARED = 0.8, 0.7, 12, 3
+_ALIKE, _UNALIKE = 0.8, 0.7  # the smaller number of different values over the larger
+_MANY_SHARED, _SOME_SHARED = 12, 3  # values that two columns have in common
 _OWN_NUMBER = re.compile(r"((edge|link|row)[ _]?)?(id|no|number|index|key)")
 _YEAR_OR_DATE = r"(19|20)\d\d([-/].*)?|\d\d?[-/.]\d\d?[-/.]\d+|"
 
 
 def _has_name(column: Column) -> bool:
     """The numbers that libraries give to columns are no names."""
-    return not column.is_unnamed and not is_stand_in(column.name)
+    return not column.is_unnamed and not is_placeholder(column.name)
 
 
 def has_header(table: Table) -> bool:
@@ -59,7 +62,7 @@ class _Profile:
 
     @classmethod
     def of(cls, column: Column, nodes: NodeIds) -> "_Profile":
-        step = -(-len(column) // _SAMPLE)
+        step = math.ceil(len(column) / _SAMPLE)
         cells = column.take(np.arange(0, len(column), step)).text.to_pylist()
         numbers = [int(each) for each in cells if each.isdecimal() and len(each) < 19]
         is_run = len(numbers) == len(cells) >= _LONG_RUN and (np.diff(numbers) == step).all()
@@ -73,6 +76,7 @@ class _Profile:
 def find_ends(table: Table, usable: list[Column], nodes: NodeIds) -> list[Column]:
     """The ends by their names or by what they hold, where only one reading is plausible."""
     if ends := named_ends(table):
+        # "From" and "to" may be the period that a link lasted.
         is_period = fold(ends[0].name) == "from" and len(usable) > 3 and nodes.ids is None
         if is_period and all(matches(each.text[:_SAMPLE], _YEAR_OR_DATE).all() for each in ends):
             _ask(table, usable)
@@ -110,9 +114,9 @@ def find_ends(table: Table, usable: list[Column], nodes: NodeIds) -> list[Column
     is_key = first.counts_rows or (
         first.is_unique and not second.is_unique and len(table) >= _LONG_RUN
     )
-    is_open = has_header(table) or nodes.are_text or is_key
+    any_rival_counts = has_header(table) or nodes.are_text or is_key
     is_contested = any(
-        (is_open and each in varied) or _pairs_better(profiles[each], first, second)
+        (any_rival_counts and each in varied) or _pairs_better(profiles[each], first, second)
         for each in with_ids[2:]
     )
     if with_ids[:2] != first_two or is_contested:
@@ -139,9 +143,9 @@ def _pairs_better(rival: _Profile, first: _Profile, second: _Profile) -> bool:
 
 def _ask(table: Table, candidates: list[Column]) -> NoReturn:
     advice = f"Name them with {argument('source')} and {argument('target')}."
-    if not has_header(table) and len(table) == 2:
-        advice += " If the two rows are the ends, save the file transposed."
     if not has_header(table):
+        if len(table) == 2:
+            advice += " If the two rows are the ends, save the file transposed."
         how = argument("layout", "neighbours")
         advice += f" If each row is a node and its neighbours, pass {how}."
     raise ValueError(

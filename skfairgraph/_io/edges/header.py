@@ -16,6 +16,7 @@ _CELLS_A_ROW = 50  # a matrix has thousands, and its first ones tell as much
 
 
 def _shape(text: str) -> str:
+    """The form of an id, which is the same for "user12" and "user345"."""
     return re.sub(r"\d+", "0", text)
 
 
@@ -32,7 +33,10 @@ def could_begin_with_pandas_header(table: Table) -> bool:
 
 
 class StartFinder:
-    """Finds the first edge. An unknown id there is an error to report, and no header to skip."""
+    """Finds the header, if there is one, and the first edge among a file's first rows.
+
+    A first edge with an unknown id must not be skipped as a header, but reported.
+    """
 
     def __init__(self, nodes: NodeIds, stated_names: list[str]) -> None:
         """``stated_names`` are those of the ends. Numbers from 1 among them are no names."""
@@ -46,16 +50,17 @@ class StartFinder:
         filled = [at for at, row in enumerate(rows) if sum(map(bool, row)) >= 2]
         cells = list({*chain.from_iterable(rows[at] for at in filled)})
         ids = {cell for cell, is_id in zip(cells, self.nodes.has(cells), strict=True) if is_id}
-        find = self._among_unknown_nodes if self.nodes.ids is None else self._among_known_nodes
-        n_alike, header, first = find(rows, filled, ids)
+        if self.nodes.ids is None:
+            n_alike, header, first = self._among_unknown_nodes(rows, filled)
+        else:
+            n_alike, header, first = self._among_known_nodes(rows, filled, ids)
 
         top = filled[0] if filled else None
         if top is not None and (self._is_stated(rows[top]) or self._is_numbered(rows[top], ids)):
             header = top
         names = None if header is None else whole_rows[header]
-        has_edges = (
-            2 * sum(len([c for c in rows[at] if c in ids]) >= 2 for at in filled) >= len(filled) > 0
-        )
+        n_edges = sum(sum(cell in ids for cell in rows[at]) >= 2 for at in filled)
+        has_edges = 2 * n_edges >= len(filled) > 0
         is_named = names is not None and (self._is_stated(names) or is_edge_header(names))
         fit = has_edges * (1 + is_named), n_alike, len(filled)
         return Start(fit, first if header is None else header + 1, names)
@@ -97,9 +102,8 @@ class StartFinder:
         header = headers[-1 if first < len(rows) else 0] if headers else None
         return sum(count >= 2 for count in n_ids), header, min([*broken, *known, first])
 
-    def _among_unknown_nodes(
-        self, rows: Rows, filled: list[int], _: set[str]
-    ) -> tuple[int, int | None, int]:
+    def _among_unknown_nodes(self, rows: Rows, filled: list[int]) -> tuple[int, int | None, int]:
+        """The same without a table of nodes, where a header is a row unlike those below it."""
         if not filled:
             return 0, None, 0
         width, n_alike = Counter(len(rows[at]) for at in filled).most_common(1)[0]
@@ -122,4 +126,4 @@ class StartFinder:
         )
         is_header = not is_alike and (are_numbered_below or is_edge_header(rows[first]))
         is_header |= has_known_name(rows[first]) and bool(paired_names(rows[first]))
-        return n_alike, first if is_header else None, first if is_header else filled[0]
+        return (n_alike, first, first) if is_header else (n_alike, None, filled[0])

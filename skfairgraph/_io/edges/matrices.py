@@ -10,19 +10,21 @@ from scipy import sparse
 
 from ..._utils.arguments import argument
 from ..sources.load import Matrix
-from ..tables.styles import Memory
+from ..tables.styles import KnownStyles
 from ..tables.table import Column, Table, matches
 from .edge_list import EdgeList
-from .names import is_stand_in
+from .names import is_placeholder
 from .node_ids import NodeIds
 from .weights import read_weights
 
-_SURELY = 5  # a smaller square could be a few edges with their weights
+_SURE_SIZE = 5  # a smaller square could be a few edges with their weights
 _ENTRY, _ZERO = r"[\d.,eE+-]*|(?i:true|false)", r"[0.,eE+]*|(?i:false)"
 
 
 @dataclass(frozen=True)
 class Square:
+    """A table that is an adjacency matrix."""
+
     table: Table
     body: list[Column]
     labels: list[Column]  # the ids of its rows and of its columns; none where they go by position
@@ -44,7 +46,7 @@ def as_square(table: Table, nodes: NodeIds, *, is_stated: bool) -> Square | None
     if len(table.columns) not in (size, size + 1) or size < 2:
         return None
     body, beside = table.columns[-size:], table.columns[:-size]
-    corner = [each.text[:_SURELY] for each in body[:_SURELY]]
+    corner = [each.text[:_SURE_SIZE] for each in body[:_SURE_SIZE]]
     if not all(matches(each, _ENTRY).all() for each in corner):
         return None
 
@@ -56,12 +58,12 @@ def as_square(table: Table, nodes: NodeIds, *, is_stated: bool) -> Square | None
         return Square(table, body, [beside[0], above])
     has_zero_diagonal = all(matches(each, _ZERO)[at] for at, each in enumerate(corner))
     fits_nodes = nodes.ids is not None and len(nodes.ids) == size > 2
-    if not (is_stated or size >= _SURELY or (has_zero_diagonal and fits_nodes)):
+    if not (is_stated or size >= _SURE_SIZE or (has_zero_diagonal and fits_nodes)):
         return None
     if has_same_beside and is_labelled:
         return Square(table, body, [beside[0], above])
-    are_stand_ins = is_stand_in(names[0]) if nodes.ids is None else not is_labelled
-    if is_bare or (_count_up(names) and are_stand_ins):
+    are_placeholders = is_placeholder(names[0]) if nodes.ids is None else not is_labelled
+    if is_bare or (_count_up(names) and are_placeholders):
         return Square(table, body, [])
     return Square(table, body, [above, above]) if is_labelled and not beside else None
 
@@ -72,13 +74,17 @@ def _with_header(table: Table) -> Table:
 
 
 def _count_up(names: list[str]) -> bool:
-    """Whether these are a library's stand-ins for names, such as 0, 1, 2 or V1, V2, V3."""
+    """Whether these are a library's placeholders for names, such as 0, 1, 2 or V1, V2, V3."""
     stem = re.sub(r"\d+$", "", names[0])
     return any(names == [f"{stem}{first + at}" for at in range(len(names))] for first in (0, 1))
 
 
-def read_square(square: Square, nodes: NodeIds, memory: Memory, *, weighted: bool) -> EdgeList:
-    columns, styles = read_weights(square.body, square.table, memory, empty=0, signed=not weighted)
+def read_square(
+    square: Square, nodes: NodeIds, known_styles: KnownStyles, *, weighted: bool
+) -> EdgeList:
+    columns, styles = read_weights(
+        square.body, square.table, known_styles, empty=0, signed=not weighted
+    )
     entries = sparse.coo_array(np.array(columns).T)
     if square.labels:
         rows, places = nodes.find(square.labels)
@@ -127,6 +133,7 @@ def _of_entries(rows: np.ndarray, columns: np.ndarray, values: Any, weighted: bo
         sources,
         targets,
         values[is_link].astype(float) if weighted else None,
-        seems_directed=bool(n_above and n_below and n_above != n_below),  # a triangle is not
+        # One triangle alone is a short way to write an undirected graph.
+        seems_directed=bool(n_above and n_below and n_above != n_below),
         layout="matrix",
     )

@@ -1,7 +1,7 @@
 """What people and programs call the columns of an edge list."""
 
 import re
-from itertools import permutations
+from itertools import chain, permutations
 from typing import NamedTuple
 
 from ..tables.table import bare_name
@@ -22,9 +22,11 @@ _DIRECTED = re.compile(
     r"|sender/(receiver|recipient)|caller/callee|follower/(followee|followed)|ego/alter"
 )
 _UNDIRECTED = re.compile(r"1/2|a/b|u/v|i/j|left/right|head/tail|parent/child")
-# The other words that such a name may have, and still surely be no age, day or score.
+# If the rest of both names is of these words, they surely are ends: user_a and user_b, not age_a.
 _OF_A_NODE = re.compile(r"id|node|vertex|user|person|account|customer|member|name|key")
-_STAND_IN = re.compile(r"(column_?|field_?|_c|V|X)?\d+")  # as pandas, polars, Spark and R name them
+_PLACEHOLDER = re.compile(
+    r"(column_?|field_?|_c|V|X)?\d+"
+)  # as pandas, polars, Spark and R name them
 _MAX_COLUMNS = 200  # a wider table is a matrix, and its pairs are too many to try
 
 
@@ -36,18 +38,21 @@ class Pair(NamedTuple):
     is_sure: bool
 
 
-def is_stand_in(name: str) -> bool:
-    return bool(_STAND_IN.fullmatch(name))
+def is_placeholder(name: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(name))
 
 
 def _words(name: str) -> list[str]:
     name = re.sub(r"\(.*\)$", "", name)  # Neo4j names the kind of node in brackets
-    words = [] if is_stand_in(name) else re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)
+    words = [] if is_placeholder(name) else re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)
     return [each.lower() for each in words]
 
 
 def paired_names(names: list[str]) -> list[Pair]:
-    words, pairs = list(map(_words, names)) if len(names) <= _MAX_COLUMNS else [], []
+    """The names that differ in one word, as those of two ends do."""
+    if len(names) > _MAX_COLUMNS:
+        return []
+    words, pairs = list(map(_words, names)), []
     for first, second in permutations(range(len(words)), 2):
         both = list(zip(words[first], words[second], strict=False))
         differ = [f"{one}/{other}" for one, other in both if one != other]
@@ -63,7 +68,7 @@ def paired_names(names: list[str]) -> list[Pair]:
 
 
 def has_known_name(names: list[str]) -> bool:
-    return not {*WEIGHTS, *sum(ENDS, ())}.isdisjoint(map(bare_name, names))
+    return not {*WEIGHTS, *chain.from_iterable(ENDS)}.isdisjoint(map(bare_name, names))
 
 
 def is_edge_header(names: list[str]) -> bool:

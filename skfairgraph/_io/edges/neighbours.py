@@ -17,6 +17,8 @@ from .node_ids import NodeIds
 _ATTRIBUTES = re.compile(r"([ \t,;|]) ?\{('.*)?\}\s*$")  # and the delimiter before them
 _FIRST_LINE = re.compile(r"\S[^\n]*")
 _USUAL_WIDTHS = {2, 3, 4}  # of an edge list whose weights and times are optional
+_ID_SHARE = 0.9  # of the cells in lists of neighbours; a few unknown ones are errors to report
+_SAMPLE = 1000  # the lines in which the attributes' names are looked for
 
 
 def is_by_networkx(text: Text) -> bool:
@@ -25,7 +27,7 @@ def is_by_networkx(text: Text) -> bool:
 
 
 def looks_like_neighbours(rows: Rows, nodes: NodeIds) -> bool:
-    """Whether rows without a header are ids alone, in more ways than a broken edge list has."""
+    """Whether rows without a header hold only ids, and vary in length more than edges would."""
     cells = [[cell for cell in row if cell] for row in rows if any(row)]
     if any(not row[0] for row in rows if any(row)):  # the corner of a matrix
         return False
@@ -33,9 +35,8 @@ def looks_like_neighbours(rows: Rows, nodes: NodeIds) -> bool:
     if len(widths) < 2 or max(widths) < 3 or (widths <= _USUAL_WIDTHS and not nodes.are_text):
         return False
     named = [cell for row in cells for cell in row]
-    return nodes.has(named).mean() > 0.9 and not any(
-        re.fullmatch(r"\d*\.\d*[1-9]\d*", each) for each in named
-    )
+    has_fractions = any(re.fullmatch(r"\d*\.\d*[1-9]\d*", each) for each in named)
+    return not has_fractions and nodes.has(named).mean() > _ID_SHARE
 
 
 def read_neighbours(
@@ -77,9 +78,8 @@ def has_attributes(text: Text) -> bool:
 
 def read_with_attributes(text: Text) -> Table:
     """Lines such as ``a b {'weight': 2}``, read in Arrow for speed."""
-    lines = pc.split_pattern(pa.array([text.text], pa.large_string()), "\n").values.cast(
-        pa.string()
-    )
+    whole = pa.array([text.text], pa.large_string())
+    lines = pc.split_pattern(whole, "\n").values.cast(pa.string())
     every = Column(text.source, "", 1, tidy(lines), np.arange(len(lines)) + 1)
     every = every.take(np.flatnonzero(every.is_filled))
     mark = next(_ATTRIBUTES.finditer(every.cells[0].as_py()))[1]
@@ -92,8 +92,10 @@ def read_with_attributes(text: Text) -> Table:
         )
     source, target, rest = map(tidy, parts.flatten())
     columns = {"source": source, "target": target}
-    names = re.findall(r"[{,] ?'(\w+)': ", "".join(rest[:1000].to_pylist()))
-    for name in dict.fromkeys([*names, *["weight"] * ("'weight': " in text.text)]):
+    names = re.findall(r"[{,] ?'(\w+)': ", "".join(rest[:_SAMPLE].to_pylist()))
+    if "'weight': " in text.text:
+        names.append("weight")
+    for name in dict.fromkeys(names):
         pattern = rf"[{{,] ?'{name}': (?:np\.\w+\()?'?(?P<value>[^,')}}]*)"
         values = pc.extract_regex(rest, pattern).flatten()[0]
         columns.setdefault(name, values.fill_null("1" if name == "weight" else ""))

@@ -19,7 +19,7 @@ from ..tables.table import Column
 class NodeIds:
     ids: pa.Array | None  # None without a table of nodes, until the edges have named them
     by_number: bool = False  # the table has no ids, and edges name its rows
-    first_number: int = 0
+    first_number: int = 0  # what the edges then call the first row
     is_batch: bool = False  # new rows alone, whose edges may well name earlier ones
 
     @property
@@ -43,7 +43,7 @@ class NodeIds:
         return np.fromiter(map(set(found.to_pylist()).__contains__, values), bool)
 
     def find(self, columns: list[Column]) -> list[np.ndarray]:
-        """The row of the node that each cell names."""
+        """The row of the node that each cell names. Without a table, these become the nodes."""
         if self.ids is None:
             named = list(map(as_ids, columns))
             if len({each.type for each in named}) > 1:
@@ -51,10 +51,8 @@ class NodeIds:
             ids = pa.concat_arrays(named).unique()
             self.ids = ids.sort()
             return [positions(each, self.ids) for each in named]
-        ids, problem = (
-            self.ids,
-            "is not an id in the nodes table. Add that node, or remove its edges.",
-        )
+        ids = self.ids
+        problem = "is not an id in the nodes table. Add that node, or remove its edges."
         if self.is_batch:
             problem += (
                 f" If it is someone known already, pass those as {argument('context')}, and all "

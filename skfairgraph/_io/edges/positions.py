@@ -24,7 +24,7 @@ POSITION_NAMES = (
 
 
 def positions_in_network(A: Any, ids: np.ndarray) -> np.ndarray:
-    """A needs at least one link."""
+    """A row for each node, with the columns ``POSITION_NAMES``. A needs at least one link."""
     A = A.maximum(A.T).astype(np.float64)
     n_links = np.diff(A.indptr)
     mean = operator_rows(Links(A, directed=False), "mean", np.arange(len(ids)))

@@ -16,7 +16,7 @@ from ..tables.empties import marks_in
 from ..tables.encoder import ColumnEncoder
 from ..tables.findings import Findings
 from ..tables.ids import as_ids, find_rows, positions, read_ids
-from ..tables.styles import Memory
+from ..tables.styles import KnownStyles
 from ..tables.table import Column, Table, as_mask
 from . import neighbours
 from .columns import choose_ends, choose_weights, describe_unused, reference_to
@@ -34,6 +34,8 @@ _SAYS_DIRECTED = re.compile(r"% *asym|# Directed graph")  # as KONECT and SNAP d
 
 @dataclass
 class EdgeReader:
+    """Finds the layout of the edges and reads them, and adds any problems to ``findings``."""
+
     nodes: NodeIds
     stated: EdgeChoices
     recipe: ColumnEncoder
@@ -61,7 +63,7 @@ class EdgeReader:
         return self.stated.expected_weight(self.recipe) is not False
 
     @property
-    def _styles(self) -> Memory:
+    def _styles(self) -> KnownStyles:
         mark = self.stated.decimal
         return {"decimal": {"": mark}} if mark else self.recipe.edge_styles
 
@@ -153,9 +155,9 @@ class EdgeReader:
         with self.findings.collecting():
             if weights := choose_weights(table, ends, stated, recipe, declared=declared):
                 edges.weight_column = reference_to(weights)
-                cautious = not recipe.is_before_format_4
+                ask_if_grouped = not recipe.is_before_format_4
                 (edges.weights,), edges.styles = read_weights(
-                    [weights], table, self._styles, cautious=cautious
+                    [weights], table, self._styles, ask_if_grouped=ask_if_grouped
                 )
         edges.sources, edges.targets = self.nodes.find(ends)
         self.findings.notes += describe_unused(table, [*ends, weights], stated, recipe)
@@ -202,9 +204,11 @@ class EdgeReader:
             return first
         names = [each for each in (self.recipe.id, "label", "name") if each]
         attributes = [each for name in names for each in nodes.named(name) if each is not first]
-        # Not the best match: an unknown id must not make 0, 1, 2, … look like the real ids.
+        # The first column with half of its values known is taken, and not the best match. Else one
+        # unknown id could make the file's own keys 0, 1, 2, … look like the real ids.
         are_alike = as_ids(first).type == known.type
-        for column in [*attributes, first, *[network.keys] * (not are_alike)]:
+        candidates = [*attributes, first] if are_alike else [*attributes, first, network.keys]
+        for column in candidates:
             is_key = column.is_filled.all() and len(column.distinct[1]) == len(column)
             if is_key and 2 * (positions(as_ids(column), known) >= 0).sum() >= len(column):
                 return column

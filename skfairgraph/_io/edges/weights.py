@@ -5,11 +5,11 @@ import numpy as np
 from ..._utils.arguments import argument
 from ..tables.findings import Findings
 from ..tables.numbers import read_numbers
-from ..tables.styles import Memory, settle_styles
+from ..tables.styles import KnownStyles, settle_styles
 from ..tables.table import Column, Table
 from .names import WEIGHTS
 
-_YEARS = 1900, 2100
+_YEARS = 1900, 2100  # whole numbers that all lie between these are taken for years
 _LARGE = 10_000  # from here on it could be a spreadsheet's day, a month such as 202103, or seconds
 _LONG_LOG = 20  # so many different numbers in rising order are a log's times
 
@@ -19,7 +19,7 @@ def named_weights(table: Table) -> Column | None:
 
 
 def is_plainly_weight(column: Column, table: Table) -> bool:
-    """Whether a column without a name holds positive numbers that are no times."""
+    """Whether a column without a name holds positive numbers that do not look like times."""
     readings = read_numbers(column, table.delimiter)
     if readings is None or readings.kind != "decimal":
         return False
@@ -44,20 +44,27 @@ def is_plainly_weight(column: Column, table: Table) -> bool:
 def read_weights(
     columns: list[Column],
     table: Table,
-    memory: Memory,
+    known_styles: KnownStyles,
     *,
-    cautious: bool = True,
+    ask_if_grouped: bool = True,
     empty: float = np.nan,
     signed: bool = False,
-) -> tuple[list[np.ndarray], Memory]:
-    """The columns' numbers, with ``empty`` for an empty cell, and their decimal marks."""
+) -> tuple[list[np.ndarray], KnownStyles]:
+    """The columns' numbers, with ``empty`` for an empty cell, and their decimal marks.
+
+    ``signed`` accepts any number, for a matrix whose entries only say whether there is a link.
+    """
     readings, weights, findings = [], [], Findings()
     advice = f"Correct it, or pass {argument('weight', False)}."
     for column in columns:
         with findings.collecting():
             readings.append(read_numbers(column, table.delimiter, required=True, advice=advice))
     numbers, learned = settle_styles(
-        [each for each in readings if each], {}, memory, findings, cautious=cautious
+        [each for each in readings if each],
+        {},
+        known_styles,
+        findings,
+        ask_if_grouped=ask_if_grouped,
     )
     for column in filter(numbers.__contains__, columns):
         values = np.where(np.isnan(numbers[column]), empty, numbers[column])

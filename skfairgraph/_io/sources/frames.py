@@ -64,6 +64,7 @@ def column_of(source: str, name: str, number: int, values: pd.Series, rows: np.n
 
 
 def _mixed_cells(values: list[Any]) -> tuple[pa.Array, np.ndarray | None]:
+    """Python objects as a column's ``cells`` and ``typed``: numbers if all are, and else text."""
     typed = np.array([_as_number(each) for each in values], dtype=float)
     is_number = ~np.isnan(typed)
     is_blank = np.array([isinstance(each, str) and not each for each in values], dtype=bool)

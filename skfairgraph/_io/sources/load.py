@@ -54,26 +54,11 @@ _TEXT_READERS = {
     "Neo4j's export": networks.read_neo4j,
     "JSON": networks.read_json,
 }
-_UNREAD = {
-    **dict.fromkeys(
-        [".pkl", ".pickle", ".gpickle"], "a pickle, which can run code when it is read"
-    ),
-    **dict.fromkeys(
-        [
-            ".dot",
-            ".gv",
-            ".dl",
-            ".lgl",
-            ".dta",
-            ".sav",
-            ".sas7bdat",
-            ".rds",
-            ".tlp",
-            ".vna",
-            ".gephi",
-        ],
-        "a format that is not read",
-    ),
+_PICKLES = {".pkl", ".pickle", ".gpickle"}
+# These are refused by name, or they would be tried as delimited text.
+_OTHER_FORMATS = {
+    *(".dot", ".gv", ".dl", ".lgl", ".tlp", ".vna", ".gephi"),  # of graphs
+    *(".dta", ".sav", ".sas7bdat", ".rds"),  # of statistics packages
 }
 
 
@@ -89,19 +74,19 @@ Loaded = Table | Text | Workbook | Network | Matrix
 
 
 @dataclass(frozen=True)
-class Opening:
+class OpenOptions:
     """How to open a file."""
 
     encoding: str | None = None
     usual_encoding: str = USUAL_ENCODING
     sheet: str | None = None
-    sheet_argument: str = "sheet"
+    sheet_argument: str = "sheet"  # the name by which messages ask for a sheet
 
 
-def load(source: Any, what: str, opening: Opening) -> Loaded:
-    """``what`` is the name of the argument that ``source`` was."""
+def load(source: Any, what: str, options: OpenOptions) -> Loaded:
+    """Open a file or wrap an object. Messages call it ``what``, such as "nodes" or "edges"."""
     if isinstance(source, str | os.PathLike):
-        return _load_file(Path(source).expanduser(), opening)
+        return _load_file(Path(source).expanduser(), options)
     nx = sys.modules.get("networkx")  # whoever holds a graph has imported networkx already
     if nx is not None and isinstance(source, nx.Graph):
         return networks.from_networkx(source, "the graph")
@@ -115,18 +100,21 @@ def load(source: Any, what: str, opening: Opening) -> Loaded:
     )
 
 
-def _load_file(path: Path, opening: Opening) -> Loaded:
+def _load_file(path: Path, options: OpenOptions) -> Loaded:
     source, (content, suffix) = str(path), unpack(path)
-    if suffix in _UNREAD:
-        raise ValueError(f"{path} is {_UNREAD[suffix]}. Save it as CSV, Parquet or GraphML.")
+    advice = "Save it as CSV, Parquet or GraphML."
+    if suffix in _PICKLES:
+        raise ValueError(f"{path} is a pickle, which can run code when it is read. {advice}")
+    if suffix in _OTHER_FORMATS:
+        raise ValueError(f"{path} is a format that is not read. {advice}")
     head = content[:4096].removeprefix(b"\xef\xbb\xbf").lstrip()
     kind = _FORMATS.get(suffix) or next(
         (name for name, signature in _SIGNATURES.items() if re.match(signature, head)), None
     )
     if kind is not None and kind not in _TEXT_READERS:
         with _reading_as(source, kind):
-            return _load_binary(source, content, kind, opening)
-    text = Text.decode(source, content, opening.encoding, opening.usual_encoding)
+            return _load_binary(source, content, kind, options)
+    text = Text.decode(source, content, options.encoding, options.usual_encoding)
     if kind is None:
         return replace(text, suffix=suffix)
     with _reading_as(source, kind):
@@ -141,11 +129,11 @@ def _reading_as(source: str, kind: str) -> Iterator[None]:
         raise ValueError(f"{source} cannot be read as {kind}: {error}") from error
 
 
-def _load_binary(source: str, content: bytes, kind: str, opening: Opening) -> Loaded:
+def _load_binary(source: str, content: bytes, kind: str, options: OpenOptions) -> Loaded:
     file = BytesIO(content)
     match kind:
         case "Excel":
-            return Workbook(source, content, opening.sheet, opening.sheet_argument)
+            return Workbook(source, content, options.sheet, options.sheet_argument)
         case "Parquet":
             return from_frame(pd.read_parquet(file), source)
         case "Feather":
@@ -155,13 +143,23 @@ def _load_binary(source: str, content: bytes, kind: str, opening: Opening) -> Lo
         case "Matrix Market":
             return Matrix(source, sparse.coo_array(scipy.io.mmread(file)))
         case "NumPy":
-            is_archive = content.startswith(b"PK")
-            if is_archive and "format" not in np.load(BytesIO(content)):
-                raise ValueError("it is no sparse matrix of SciPy's. Save one array as .npy.")
-            return _from_array(sparse.load_npz(file) if is_archive else np.load(file), source)
+            return _load_numpy(source, content)
+        case _:
+            return _load_matlab(source, content)
+
+
+def _load_numpy(source: str, content: bytes) -> Matrix | Table:
+    if not content.startswith(b"PK"):  # .npz is a zip archive
+        return _from_array(np.load(BytesIO(content)), source)
+    if "format" not in np.load(BytesIO(content)):
+        raise ValueError("it is no sparse matrix of SciPy's. Save one array as .npy.")
+    return _from_array(sparse.load_npz(BytesIO(content)), source)
+
+
+def _load_matlab(source: str, content: bytes) -> Matrix:
     square = {
         name: each
-        for name, each in scipy.io.loadmat(file).items()
+        for name, each in scipy.io.loadmat(BytesIO(content)).items()
         if np.ndim(each) == 2 and each.shape[0] == each.shape[1] > 1
     }
     if len(square) != 1:

@@ -17,9 +17,11 @@ from .text import Text
 
 @dataclass(frozen=True)
 class Network:
+    """A graph file as two tables."""
+
     nodes: Table  # its first column has the ids
     edges: Table  # its first two columns name each edge's ends by their keys
-    keys: Column
+    keys: Column  # what the file calls each node, which need not be its id
     directed: bool | None = None  # None where the format does not tell
 
 
@@ -103,11 +105,11 @@ def read_gdf(text: Text) -> Network:
         names = [cell.rpartition(">")[2].split()[0] for cell in rows[0]]
         return Start((len(names),), 1, names)
 
-    above, mark, below = re.sub(r"(?<=[>,\n])'(.*?)'(?=[,\n])", r'"\1"', text.text).partition(
-        "edgedef>"
-    )
+    double_quoted = re.sub(r"(?<=[>,\n])'(.*?)'(?=[,\n])", r'"\1"', text.text)
+    above, mark, below = double_quoted.partition("edgedef>")
     text = replace(text, delimiters=",")
     nodes = replace(text, text=above).table(locate)
+    # Empty lines stand in for the nodes, so that the edges keep their row numbers.
     edges = replace(text, text="\n" * above.count("\n") + (mark + below or "node1,node2"))
     links = edges.table(locate)
     is_directed = any(matches(each.text, "(?i)true").all() for each in links.named("directed"))
@@ -125,15 +127,7 @@ def read_json(text: Text) -> Network | Table:
     if isinstance(content, dict) and {"nodes", "elements"} & set(content):
         return _from_graph_json(text.source, content)
     if isinstance(content, list) and content and {"type", "id", "labels"} <= set(content[0]):
-        nodes = [
-            (each["id"], each.get("properties", {})) for each in content if "start" not in each
-        ]
-        edges = [
-            (each["start"]["id"], each["end"]["id"], each.get("properties", {}))
-            for each in content
-            if "start" in each
-        ]
-        return _from_lists(text.source, nodes, edges, None)
+        return _from_neo4j_json(text.source, content)
     if isinstance(content, dict) and {"columns", "data"} <= set(content):  # pandas' "split"
         content = [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
     if isinstance(content, dict) and {"schema", "data"} <= set(content):  # pandas' "table"
@@ -146,8 +140,18 @@ def read_json(text: Text) -> Network | Table:
     )
 
 
+def _from_neo4j_json(source: str, records: list[dict[str, Any]]) -> Network:
+    nodes = [(each["id"], each.get("properties", {})) for each in records if "start" not in each]
+    edges = [
+        (each["start"]["id"], each["end"]["id"], each.get("properties", {}))
+        for each in records
+        if "start" in each
+    ]
+    return _from_lists(source, nodes, edges, None)
+
+
 def _from_graph_json(source: str, content: dict[str, Any]) -> Network:
-    """networkx's reader of node-link data would invent unknown nodes, and drop repeated edges."""
+    """Node-link data is read here: networkx would invent unknown nodes, and drop repeated edges."""
     if "adjacency" in content:
         import networkx as nx
 

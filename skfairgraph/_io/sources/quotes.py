@@ -14,9 +14,9 @@ def check_closing_quotes(source: str, text: str, delimiter: str) -> None:
     """A quoted cell that runs over several lines must end with its closing quote."""
     ends = re.escape(delimiter) + r"\n"
     cells = [
-        rf'[^"{ends}][^{ends}]*+|[{ends}]',
-        rf'"(?:[^"\n]++|"")*+"[^{ends}]*+',
-        rf'"(?:[^"]++|"")*+"[ \t]*?(?![^{ends}])',
+        rf'[^"{ends}][^{ends}]*+|[{ends}]',  # one without quotes, or the end of a cell
+        rf'"(?:[^"\n]++|"")*+"[^{ends}]*+',  # quoted within one line
+        rf'"(?:[^"]++|"")*+"[ \t]*?(?![^{ends}])',  # quoted over several, to the cell's end
     ]
     end = next(re.finditer(f"(?:{'|'.join(cells)})*+", text)).end()
     if end < len(text):
@@ -35,8 +35,9 @@ def check_swallowed_rows(table: Table, delimiter: str) -> None:
         has_lines = as_mask(pc.match_substring(column.cells, "\n"))
         n_marks = pc.count_substring(column.cells, delimiter).to_numpy()
         n_breaks = pc.count_substring(column.cells, "\n").to_numpy()
+        # Such a cell has a whole row's delimiters for each line break.
         holds_rows = has_lines & (n_marks == n_breaks * (width - 1))
-        if holds_rows.any() and column.number == width:
+        if holds_rows.any() and column.number == width:  # there, its first line can have none
             holds_rows &= ~matches(column.cells, rf"(?s)[^\n]*{mark}.*")
         if 2 * holds_rows.sum() > has_lines.sum():
             column.fail(holds_rows, f"holds the next rows too, after a stray quote. {_ADVICE}")

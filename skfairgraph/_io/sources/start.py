@@ -11,7 +11,7 @@ Rows = list[list[str]]
 class Start(NamedTuple):
     """A place among a file's first rows, and how well that reading fits."""
 
-    fit: tuple[float, ...]  # picks the delimiter, or the sheet
+    fit: tuple[float, ...]  # the delimiter, or the sheet, with the greatest one is taken
     first_row: int  # of the data
     names: list[str] | None  # None without a header
 

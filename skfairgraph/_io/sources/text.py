@@ -23,6 +23,7 @@ _TOP = re.compile(rf"(?:[^\n]*\n?){{1,{4 * TOP_ROWS}}}")  # a row may take sever
 _TOP_CHARACTERS = 2**22  # holds the header of some 200,000 columns
 _LEADING_COMMENTS = re.compile(r"(?:[ \t]*(?:[#%][^\n]*)?\n)*")
 _COMMENT = re.compile(r"(?m)^[ \t]*#[^\n]*|[ \t]+#[ \t][^\n]*")
+# As above, but a leading # needs a space or another # after it, or a line without delimiters.
 _SPACED_COMMENT = re.compile(r'(?m)^[ \t]*#([ \t#][^\n]*|[^\n,;|\t"]*$)|[ \t]+#[ \t][^\n]*')
 # Arrow makes an array for each column of each block, so blocks must grow with the width.
 _BLOCK_A_COLUMN, _MIN_BLOCK, _MAX_BLOCK = 2**14, 2**20, 2**31 - 1
@@ -30,6 +31,8 @@ _BLOCK_A_COLUMN, _MIN_BLOCK, _MAX_BLOCK = 2**14, 2**20, 2**31 - 1
 
 @dataclass(frozen=True)
 class Text:
+    """A decoded file, whose delimiter and header are yet to be found."""
+
     source: str
     text: str  # its lines end in \n
     encoding: str
@@ -95,17 +98,19 @@ class Text:
         return self.table_below(*self.top(locate))
 
     def table_below(self, delimiter: str, start: Start, rows: Rows) -> Table:
+        """Parse the whole text, with what ``top`` returned."""
         names = start.names or [""] * max([1, *map(len, rows[start.first_row :])])
         if start.names and delimiter in " \t" and _have_row_names(rows[start.first_row :], names):
             names = ["", *names]
         text = _spaced(self.text, delimiter) or "\n"
         parsed, ragged = _parse(text, delimiter, len(names))
-        n_lines = text.count("\n") + (text[-1] != "\n") if '"' in text else 0
-        has_multiline_cells = len(parsed) + len(ragged) < n_lines
+        n_rows = len(parsed) + len(ragged)
+        has_multiline_cells = '"' in text and n_rows < text.count("\n") + (text[-1] != "\n")
         if has_multiline_cells:
             check_closing_quotes(self.source, text, delimiter)
 
         cells, numbers, wrong = _merge(parsed, ragged, start.first_row)
+        # Trimming is skipped, for speed, where no cell can have spaces around it.
         may_be_padded = ragged or '"' in text or not text.isascii()
         if may_be_padded or any(each in text for each in " \t" if each != delimiter):
             cells = [tidy(each) for each in cells]
@@ -121,7 +126,7 @@ class Text:
         self, rows: dict[int, list[str]], delimiter: str, width: int
     ) -> ValueError:
         (number, cells), *others = rows.items()
-        likewise = f" Likewise row {listed([str(each) for each, _ in others])}." * bool(others)
+        likewise = f" Likewise row {listed([str(each) for each, _ in others])}." if others else ""
         return ValueError(
             f"{self.source}, row {number} has {len(cells)} cells, and the table has {width} "
             f"columns: {quoted(delimiter.join(cells))}. Complete or remove that row, and put "
@@ -192,6 +197,7 @@ def _merge(
     numbers = numbers[n_above:]
     ragged = {number: row for number, row in ragged.items() if number > first_row and any(row)}
     wrong = {number: row for number, row in ragged.items() if any(row[width:]) or len(row) < width}
+    # A row whose extra cells are all empty is put back in its place.
     if padded := {number: row for number, row in ragged.items() if number not in wrong}:
         numbers = np.concatenate([numbers, list(padded)])
         order = numbers.argsort()

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from ..._utils.text import listed
 
-MAX_UNPACKED_BYTES = 2**32  # twice an edge list of a hundred million rows
-_BLOCK = 2**24
+_MAX_UNPACKED_BYTES = 2**32  # twice an edge list of a hundred million rows
+_BLOCK = 2**24  # bytes that are unpacked between two checks of that limit
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _FORMAT_ERRORS = BadZipFile, lzma.LZMAError, tarfile.TarError, zlib.error
 # What macOS and KONECT put beside the data.
@@ -23,12 +23,8 @@ _NOT_DATA = re.compile(r"(^|/)(__MACOSX/|(\.[^/]|readme|licen[sc]e|meta\.|ent\.)
 
 def unpack(path: Path) -> tuple[bytes, str]:
     """The content, and the suffix of the file that it belongs to."""
-    content, name = (
-        path.read_bytes(),
-        PurePosixPath(
-            path.name.lower().replace(".tgz", ".tar.gz").replace(".graphmlz", ".graphml.gz")
-        ),
-    )
+    spelled_out = path.name.lower().replace(".tgz", ".tar.gz").replace(".graphmlz", ".graphml.gz")
+    content, name = path.read_bytes(), PurePosixPath(spelled_out)
     try:
         if name.suffix in _CODECS:
             stream = pa.input_stream(pa.py_buffer(content), _CODECS[name.suffix])
@@ -63,9 +59,9 @@ def _the_data(members: list[str], path: Path) -> str:
 def _read_all(stream: IO[bytes] | lzma.LZMAFile, path: Path) -> bytes:
     content = BytesIO()
     while content.write(stream.read(_BLOCK)):
-        if content.tell() > MAX_UNPACKED_BYTES:
+        if content.tell() > _MAX_UNPACKED_BYTES:
             raise ValueError(
-                f"{path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes, which is the limit. "
+                f"{path} unpacks to over {_MAX_UNPACKED_BYTES:,} bytes, which is the limit. "
                 "Unpack it yourself, or save it as Parquet."
             )
     return content.getvalue()

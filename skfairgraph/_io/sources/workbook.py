@@ -29,8 +29,9 @@ _NOT_ZERO = re.compile(rb"</f><v>(?!0</v>)")
 
 
 class Workbook:
+    """An opened workbook. Messages ask for a sheet by the name ``sheet_argument``."""
+
     def __init__(self, source: str, content: bytes, sheet: str | None, sheet_argument: str) -> None:
-        """``sheet_argument`` is the one that names a sheet of this workbook."""
         self.source, self.content = source, content
         self.sheet, self.sheet_argument = sheet, sheet_argument
         self.book = CalamineWorkbook.from_filelike(BytesIO(content))
@@ -91,7 +92,9 @@ class Workbook:
 
         for row in load_workbook(BytesIO(self.content), read_only=True)[sheet].iter_rows():
             for cell in row:
-                at = (cell.row - 1, cell.column - 1) if cell.data_type == "f" else grid.shape
+                if cell.data_type != "f":
+                    continue
+                at = cell.row - 1, cell.column - 1
                 if at[0] < grid.shape[0] and at[1] < grid.shape[1] and grid[at] == stand_in:
                     grid[at], found[at] = str(cell.value), True
         return found
@@ -105,7 +108,9 @@ class Workbook:
             xml = b"".join(map(archive.read, names))
         if b"</f>" not in xml:
             return None
-        return "" if _WITHOUT_VALUE.search(xml) else None if _NOT_ZERO.search(xml) else 0
+        if _WITHOUT_VALUE.search(xml):
+            return ""
+        return None if _NOT_ZERO.search(xml) else 0
 
 
 def _grid(book: CalamineWorkbook, name: str, comments: bool) -> np.ndarray:

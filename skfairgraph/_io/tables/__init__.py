@@ -1,1 +1,1 @@
-"""Users' tables, as they really save them: from files to cells, and from cells to values."""
+"""The table of nodes: from its cells to ids, labels, groups and features."""

@@ -8,26 +8,27 @@ from scipy import sparse
 from ..._utils.arguments import argument
 from .encoder import ColumnEncoder, names_in_x
 
-MAX_VALUES = 2**30  # 8 GiB of X
-_LARGE = 2**24  # cells. Below this X is dense, which more estimators take
-_TOO_LARGE = 2**28  # cells. Up to this, a model that was fitted on a dense X gets one
+_MAX_VALUES = 2**30  # 8 GiB of X
+_MAX_DENSE_CELLS = 2**24  # up to this X is always dense, which more estimators take
+_MAX_DENSE_CELLS_LATER = 2**28  # up to this, a model that was fitted on a dense X gets one
 _SPARSE_SHARE = 1 / 8  # a sparse value takes half as much space again, and is slower to use
 _COLUMNS_AT_ONCE = 32  # writing several into rows at a time spares the CPU's cache
 
 
 def assemble(recipe: ColumnEncoder, values: list[np.ndarray], *, is_new: bool) -> Any:
-    """Sparse where X is large, and nearly all of it is indicators."""
+    """X, which is sparse if it is large and nearly all of it is indicators."""
     widths = [len(names_in_x(each)) for each in recipe.columns]
     n_rows, width = len(values[0]), sum(widths)
-    is_large = n_rows * width > (_TOO_LARGE if is_new else _LARGE)
+    is_large = n_rows * width > (_MAX_DENSE_CELLS_LATER if is_new else _MAX_DENSE_CELLS)
     is_sparse = is_large and len(values) < _SPARSE_SHARE * width and recipe.similarity is None
     is_sparse = is_sparse or (is_new and recipe.is_sparse)
-    if n_rows * (len(values) if is_sparse else width) > MAX_VALUES:
+    if n_rows * (len(values) if is_sparse else width) > _MAX_VALUES:
         raise ValueError(
             f"The encoded table would have {n_rows:,} rows and {width:,} columns; the limit is "
-            f"{MAX_VALUES:,} values. Leave out columns with {argument('drop')}."
+            f"{_MAX_VALUES:,} values. Leave out columns with {argument('drop')}."
         )
 
+    # The numeric columns by their place in X, and the row and place of each indicator that is 1.
     numbers, rows, places = {}, [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     for start, column, each in zip(np.cumsum([0, *widths]), recipe.columns, values, strict=False):
         is_empty = np.isnan(each)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from .table import as_mask
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]*\.?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
 _FORMS = [
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
@@ -21,7 +21,7 @@ _FORMS = [
     rf"{_MONTH}[-/ ]*{_DAY}[-,/ ]+{_YEAR}",
 ]
 _DATE = rf"^(?:[a-z]+, )?(?P<day>{'|'.join(_FORMS)})(?:[ t,]+(?P<time>\d\d?:\d\d.*))?$"
-_EPOCH = date(1899, 12, 30)
+_EPOCH = date(1899, 12, 30)  # a spreadsheet's day 0
 _LAST_YEAR = 2039  # for two digits. Tables of people hold more births than far-off dates
 
 
@@ -43,10 +43,11 @@ def read_dates(texts: pa.Array) -> dict[str, np.ndarray]:
     )
     fractions = np.asarray((clock - pd.Timestamp("2000-01-01", tz="UTC")) / pd.Timedelta(days=1))
     fields = [re.findall(r"\d+|[a-z]{3,}", each) for each in days.dictionary.to_pylist()]
+    orders = ["dmy", "mdy", "ymd"] if _may_begin_with_a_short_year(fields) else ["dmy", "mdy"]
+    day_codes, time_of_day = days.indices.to_numpy(), fractions[times.indices.to_numpy()]
     return {
-        order: np.array([_serial(each, order) for each in fields])[days.indices.to_numpy()]
-        + fractions[times.indices.to_numpy()]
-        for order in ["dmy", "mdy", *["ymd"] * _may_begin_with_a_short_year(fields)]
+        order: np.array([_serial(each, order) for each in fields])[day_codes] + time_of_day
+        for order in orders
     }
 
 
@@ -58,6 +59,7 @@ def _may_begin_with_a_short_year(fields: list[list[str]]) -> bool:
 
 
 def _serial(fields: list[str], order: str) -> float:
+    """The day's number, or NaN. A month's name, or a leading year, overrides ``order``."""
     if len(fields) != 3:
         return np.nan
     if fields[0].isalpha() or fields[1].isalpha():
@@ -66,7 +68,7 @@ def _serial(fields: list[str], order: str) -> float:
         order = "ymd"
     year, month, day = (fields[order.index(letter)] for letter in "ymd")
     full_year = int(year) if len(year) > 2 else _LAST_YEAR - (_LAST_YEAR - int(year)) % 100
-    number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
+    number = MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
     try:
         return (date(full_year, number, int(day)) - _EPOCH).days
     except ValueError:

@@ -11,7 +11,7 @@ from .encoder import ColumnEncoder
 
 Profile = dict[str, Any]
 
-_MOST_ROWS = 2000  # these place a share to a point or two
+_MOST_ROWS = 2000  # a sample of this size measures a share to a point or two
 _MOST_COLUMNS = 1000  # each adds to the time that a model file takes to open
 _QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 _MOST_LEVELS = 20  # the others are counted together
@@ -21,10 +21,11 @@ _FEWEST_BEYOND = 5  # rows on either side of a cut, so that it says nothing of o
 _FAR, _UNLIKELY = 0.45, 0.001
 _LEAST_SHARE = 0.002  # an empty range counts as this, or its logarithm would be infinite
 _OUTER = 3  # two more cuts lie this many times the others' span beyond them, for wild values
+_CLEAR_SHIFT = 0.25  # where over this share of the rows has crossed a cut, the median is named
 
 
 def profile_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str, Profile]:
-    """For each column, the ``cuts`` between its ranges or its commonest ``levels``, with shares."""
+    """For each column, the ``cuts`` between its ranges or its commonest ``levels``, and counts."""
     rows = private_generator().permutation(len(values[0]) if values else 0)[:_MOST_ROWS]
     profiles = {}
     for described, each in zip(recipe.columns[:_MOST_COLUMNS], values, strict=False):
@@ -56,10 +57,11 @@ def drifted_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str
         counts = np.array([profile["counts"], _count(given, profile)])
         before, now = counts / counts.sum(axis=1, keepdims=True)
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-        freedom = max(np.count_nonzero(counts.sum(axis=0)) - 1, 1)
-        chance = chdtrc(freedom, 2 * rel_entr(counts, expected).sum())  # the G-test
-        index = (now - before) @ np.log(now.clip(_LEAST_SHARE) / before.clip(_LEAST_SHARE))
-        if index > _FAR and chance < _UNLIKELY / len(recipe.profiles):
+        degrees_of_freedom = max(np.count_nonzero(counts.sum(axis=0)) - 1, 1)
+        p_value = chdtrc(degrees_of_freedom, 2 * rel_entr(counts, expected).sum())  # the G-test
+        log_ratios = np.log(now.clip(_LEAST_SHARE) / before.clip(_LEAST_SHARE))
+        stability_index = (now - before) @ log_ratios
+        if stability_index > _FAR and p_value < _UNLIKELY / len(recipe.profiles):
             changes[described["name"]] = _describe(described, profile, given, before, now)
     return changes
 
@@ -93,19 +95,20 @@ def _describe(
     before: np.ndarray,
     now: np.ndarray,
 ) -> str:
+    """The largest change between the shares ``before`` and ``now``, in words."""
     if "levels" in profile:
         at = np.argmax(np.abs(now - before)[:-1])
         names = [*map(quoted, described["levels"]), "rare"]
         return f"{now[at]:.0%} are {names[profile['levels'][at]]}, was {before[at]:.0%}"
     changes = np.abs(np.cumsum(now - before))[:-1].round(3)
-    at = len(changes) - 1 - np.argmax(changes[::-1])
+    at = len(changes) - 1 - np.argmax(changes[::-1])  # the last of the largest
     is_higher = now[: at + 1].sum() < before[: at + 1].sum()
     if described.get("is_date"):
         return "later dates" if is_higher else "earlier dates"
+    median, old_median = np.median(given), described["fill"]
+    median_agrees = median > old_median if is_higher else median < old_median
+    if changes[at] > _CLEAR_SHIFT and median_agrees:
+        return f"the median is {median:,.6g}, was {old_median:,.6g}"
+    # The ranges alternate: below a cut, and at it.
     cut, side = profile["cuts"][at // 2], "over" if at % 2 else "at least"
-    shares = f"{now[at + 1 :].sum():.0%} are {side} {cut:,.6g}, was {before[at + 1 :].sum():.0%}"
-    median = np.median(given)
-    is_plain = changes[at] > 0.25 and (
-        (median > described["fill"]) if is_higher else (median < described["fill"])
-    )
-    return f"the median is {median:,.6g}, was {described['fill']:,.6g}" if is_plain else shares
+    return f"{now[at + 1 :].sum():.0%} are {side} {cut:,.6g}, was {before[at + 1 :].sum():.0%}"

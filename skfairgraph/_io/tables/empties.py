@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 
+from .levels import level_key
 from .table import Table, fold
-from .words import level_key
 
 # In lower case, which also goes for the \N of database dumps.
 MARKS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", r"\n", "<na>", "?", "-", "–", "—"])
 # These are values too: North America or Namibia, and the opposite of "+".
 DOUBTFUL_MARKS = frozenset(["na", "-", "–", "—"])
+# In a column of numbers, some words that could be levels elsewhere mean empty too.
 AMONG_NUMBERS = MARKS | {"none", "unknown", "missing", ".", "n.a."}
 
 _PLACE = re.compile(r"region|country|continent|nation|market|territory")

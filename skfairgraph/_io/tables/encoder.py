@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..edges.positions import POSITION_NAMES
-from .styles import Memory
+from .styles import KnownStyles
 
 
 @dataclass
@@ -24,9 +24,10 @@ class ColumnEncoder:
     has_usual_ends, first_row_number
         Whether the ends were the first two columns, and what edges called the first row.
     columns : list of dict
-        For each feature column, its ``name``, the share of its cells that were ``empty``, and the
-        number or the position of the indicator that they ``fill``. Text also has its ``levels``,
-        and the share of ``other`` ones.
+        For each feature column, its ``name`` and the share of its cells that were ``empty``.
+        ``fill`` is what an empty cell gets: the median of a number column, or the position of an
+        indicator (-1 for none). Text also has its ``levels`` and the share of ``other`` ones, and
+        dates are marked ``is_date``.
     cuts : dict
         Where each numeric sensitive column is cut into groups.
     spellings : dict
@@ -42,9 +43,11 @@ class ColumnEncoder:
     is_sparse, has_positions : bool
         Whether X was sparse, and whether it came from the links for lack of any column.
     profiles : dict
-        For each column, the shares of its rows in a few ranges or levels, to notice drift by.
+        For each column, the counts of a sample of its rows in a few ranges or levels. A later
+        table is compared with them to detect drift.
     is_before_format_4 : bool
-        For those model files, an edge's ends are its first two columns unless they are named, and
+        Whether it comes from a model file of the formats 1 to 3, and so reads tables as those
+        releases did. An edge's ends are then its first two columns unless they are named, and
         without a header the third is its weight. Labels stay as they are, and 45.000 is 45.
 
     Examples
@@ -78,8 +81,8 @@ class ColumnEncoder:
     cuts: dict[str, list[float]] = field(default_factory=dict)
     classes: list[str] | None = None
     delimiter: str | None = None
-    styles: Memory = field(default_factory=dict)
-    edge_styles: Memory = field(default_factory=dict)
+    styles: KnownStyles = field(default_factory=dict)
+    edge_styles: KnownStyles = field(default_factory=dict)
     is_sparse: bool = False
     has_positions: bool = False
     is_before_format_4: bool = False
@@ -107,7 +110,13 @@ class ColumnEncoder:
         return [column["name"] for column in self.columns for _ in names_in_x(column)]
 
 
+def check_encoder(encoder: Any) -> None:
+    if not isinstance(encoder, ColumnEncoder | None):
+        raise ValueError(f"encoder must be the one that read_graph returned. Got {encoder!r:.80}.")
+
+
 def names_in_x(column: dict[str, Any]) -> list[str]:
+    """The columns of X that one entry of ``ColumnEncoder.columns`` becomes."""
     name = column["name"]
     own = [f"{name}={level}" for level in column["levels"]] if "levels" in column else [name]
     return [*own, *(f"{name} ({extra})" for extra in ("other", "empty") if column.get(extra))]

@@ -21,6 +21,8 @@ class ColumnError(ValueError):
 
 @dataclass
 class Findings:
+    """The notes, which become warnings, and the problems, which become one ``TableError``."""
+
     notes: list[str] = field(default_factory=list)
     problems: list[ValueError] = field(default_factory=list)
 
@@ -33,6 +35,9 @@ class Findings:
             self.problems += map(ValueError, several.problems)
         except ValueError as problem:
             self.problems.append(problem)
+
+    def distinct_notes(self) -> list[str]:
+        return list(dict.fromkeys(self.notes))
 
     def raise_problems(self) -> None:
         by_cause = defaultdict(list)

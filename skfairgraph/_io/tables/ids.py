@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from ..._utils.arguments import argument
 from .table import MAX_EXACT, Column, Table, as_mask, matches
 
+# What may be a whole number that was saved as a float: 12.0, 1.2e+01 or 1e+05.
 _FLOAT = r"[+-]?\d{1,30}([.,]0*|[.,]\d+[eE]\+?\d\d?|[eE]\+\d\d?)"
+# Those of about 2^53 or more, whose last digits are lost.
 _ROUNDED = r"\d[.,]\d+[eE]\+?(1[6-9]|[2-9]\d)|9[.,]\d+[eE]\+?15|\d{16,}\.0"
 _ID_NAME = re.compile(r"(?i:(^|[ _:.])id(\(.*\))?)$|[a-z]I[Dd]$")
 _CODE_NAME = re.compile(r"(?i:(^|[ _])(number|no|nr|ssn|iban|mobile)|phone)\.?$|[a-z](Number|No)$")
-_TABLE_SIZE = 16  # ids up to this many times their number are looked up in an array
+_SLOTS_AN_ID = 16  # integer ids are looked up in an array, if it needs fewer slots than this
 
 
 def canonical(text: str) -> str:
@@ -66,7 +68,7 @@ def read_ids(column: Column) -> pa.Array:
     return ids
 
 
-def following(known: np.ndarray, column: Column) -> pa.Array:
+def append_ids(known: np.ndarray, column: Column) -> pa.Array:
     """The ids of the context, and then this column's."""
     earlier, ids = pa.array(known), read_ids(column)
     if not earlier.type == ids.type == pa.int64():
@@ -78,6 +80,7 @@ def following(known: np.ndarray, column: Column) -> pa.Array:
 
 
 def looks_like_ids(column: Column) -> bool:
+    """Whether it is named like an id or a code, and has a different value in every row."""
     is_called_so = column.is_index or bool(_ID_NAME.search(column.name))
     if not is_called_so and _CODE_NAME.search(column.name):
         is_called_so = not matches(column.text, r"-?\d*[.,]\d+").any()
@@ -101,7 +104,7 @@ def check_row_numbers(table: Table, settled: list[str]) -> None:
 
 
 def find_rows(column: Column, ids: pa.Array, problem: str) -> np.ndarray:
-    """The position in ``ids`` of each cell. ``problem`` says what is wrong with one not there."""
+    """The position in ``ids`` of each cell. ``problem`` is the message for an unknown one."""
     if column.is_text and pa.types.is_string(ids.type):
         rows = positions(column.cells, ids)  # the quick way, for cells that are exactly ids
         if not (rows < 0).any():
@@ -118,8 +121,9 @@ def positions(named: pa.Array, ids: pa.Array) -> np.ndarray:
         named, ids = named.cast(pa.string()), ids.cast(pa.string())
     if pa.types.is_integer(ids.type) and len(ids):
         numbers = ids.to_numpy()
-        if numbers.min() >= 0 and numbers.max() < _TABLE_SIZE * len(ids):
-            # It keeps -1 at both ends, for unknown ids.
+        if numbers.min() >= 0 and numbers.max() < _SLOTS_AN_ID * len(ids):
+            # Ids out of range are clipped to a -1 at either end. It is filled backwards, so that
+            # the first of any repeats stays.
             lookup = np.full(numbers.max() + 3, -1, dtype=np.int32)
             lookup[numbers[::-1] + 1] = np.arange(len(ids))[::-1]
             return lookup.take(named.to_numpy() + 1, mode="clip")

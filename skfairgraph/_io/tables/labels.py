@@ -10,10 +10,10 @@ from ..._utils.arguments import argument
 from ..._utils.text import listed, quoted
 from .encoder import ColumnEncoder
 from .findings import Findings
+from .levels import level_key
 from .numbers import TRUTH_OR_DIGIT
 from .roles import read_values
 from .table import Table, fold
-from .words import level_key
 
 MIN_LABELS_A_CLASS = 4  # so that held-out rows and training rows both get some
 
@@ -21,7 +21,10 @@ MIN_LABELS_A_CLASS = 4  # so that held-out rows and training rows both get some
 def read_labels(
     table: Table, name: str, recipe: ColumnEncoder, findings: Findings, *, keep_strays: bool
 ) -> Categories:
-    """The labels, or the predictions of them, spelled as the recipe's classes are."""
+    """The labels, or the predictions of them, spelled as the recipe's classes are.
+
+    A stray is a class of under ``MIN_LABELS_A_CLASS`` rows, which is usually a slip or a remark.
+    """
     role = recipe.label or name
     had_words = bool(recipe.spellings.get(role))
     labels = _read_label_column(table, name, recipe, findings)
@@ -96,6 +99,7 @@ def _read_label_column(
 
 
 def _only(labels: Categories, is_class: np.ndarray) -> Categories:
+    """With the rows of all other classes unlabelled."""
     codes = np.append(np.where(is_class, is_class.cumsum() - 1, -1), -1)[labels.codes]
     return Categories(codes, labels.names[is_class])
 

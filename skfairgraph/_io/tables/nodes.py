@@ -1,7 +1,6 @@
 """A table with a header and a row for each node."""
 
 import re
-from typing import Any
 
 from ..._utils.arguments import argument
 from ...exceptions import TableError
@@ -18,7 +17,8 @@ from .table import Table, bare_name, fold
 _TOTAL = re.compile(r"(grand )?totals?:?")
 # These could be a name or a value too, unless the row has gaps.
 _FOOTER = re.compile(r"((sub|grand )?totals?|sum|summe|gesamt|average|mean|count)( ?[:(].*)?")
-_SAMPLE = 200  # rows, and columns
+_SAMPLE = 200  # the rows, and the columns, that are searched for a repeat of the header
+_MAX_ABSENT = 3  # so many absent columns each get a message with a suggestion; more share one
 
 
 def read_nodes(
@@ -39,11 +39,7 @@ def read_nodes(
     table = network.nodes if network else loaded
     assert isinstance(table, Table)
     findings.problems += table.lost_rows
-    while (
-        not network
-        and len(table) > 1
-        and _is_footer([each.cells[-1].as_py() for each in table.columns])
-    ):
+    while not network and len(table) > 1 and _ends_with_footer(table):
         findings.notes.append(
             f"Row {table.rows[-1]} of {table.source} is a total or a note, and is left out."
         )
@@ -54,17 +50,20 @@ def read_nodes(
     return table, network
 
 
-def _is_footer(row: list[Any]) -> bool:
+def _ends_with_footer(table: Table) -> bool:
+    """Whether the last row is a note alone, or a word such as Total beside no other words."""
+    row = [each.cells[-1].as_py() for each in table.columns]
     cells = [fold(str(each)) if each is not None else "" for each in row]
     first, *others = [each for each in cells if each] or [""]
     is_note = not others and len(cells) > 3 and re.match(r"(source|note|notes):|\*", first)
     has_gaps = len(others) + 1 < len(cells)
-    return bool(is_note or (_FOOTER if has_gaps else _TOTAL).fullmatch(first)) and not any(
-        each.isalpha() and each not in AMONG_NUMBERS for each in others
-    )
+    is_total = (_FOOTER if has_gaps else _TOTAL).fullmatch(first)
+    has_words = any(each.isalpha() and each not in AMONG_NUMBERS for each in others)
+    return bool(is_note or is_total) and not has_words
 
 
 def _find_header(rows: Rows, keys: set[str]) -> Start:
+    """``keys`` are the bare names of the wanted columns."""
     if not rows:
         return Start((0, 0, 0), 0, None)
     widths = [sum(map(bool, row)) for row in rows]
@@ -98,7 +97,7 @@ def check_columns(table: Table, names: list[str], findings: Findings) -> None:
             f"{table.source} seems to have no header: its first row holds values. Add a row with "
             f"the columns' names. {table.describe_absent(absent)}"
         )
-    if len(absent) > 3:
+    if len(absent) > _MAX_ABSENT:
         findings.problems.append(ValueError(table.describe_absent(absent)))
     else:
         findings.problems += [ValueError(table.describe_absent([name])) for name in absent]

@@ -17,6 +17,7 @@ from .table import Column, as_mask, fold, matches
 TRUTH = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 TRUTH_OR_DIGIT = {**TRUTH, "1": 1, "0": 0}
 
+# A number with the decimal MARK, and with the OTHER mark, a space or an apostrophe for thousands.
 _NUMBER = (
     r"[+-]?(?:(?:[1-9]\d{0,2}(?:[OTHER '’]\d{3})+|\d+)(?:[MARK]\d*)?|[MARK]\d+)(?:e[+-]?\d+)?%?"
 )
@@ -25,17 +26,20 @@ _STYLES = {mark: _NUMBER.replace("MARK", mark).replace("OTHER", _OTHER[mark]) fo
 # A mark that cannot be one for thousands.
 _DECIMAL = re.compile(r"(?:^|\s)[+-]?0?([.,])\d|\d{4}([.,])\d|([.,])(?:\d\d?|\d{4,})(?!\d)")
 _CURRENCY = r" ?([$€£¥₹]|^(eur|usd|gbp|chf)|(eur|usd|gbp|chf|kr)$) ?"
+# What is replaced before a cell is read as a number.
 _DECORATIONS = [
     (r"\s+", " "),
     (_CURRENCY, ""),
     (r" %", "%"),
-    (r"^'(\d)", r"\1"),
+    (r"^'(\d)", r"\1"),  # a spreadsheet's mark of text
     (r"^[−–](.)", r"-\1"),
-    (r"^\(([\d., ]+)\)$", r"-\1"),
+    (r"^\(([\d., ]+)\)$", r"-\1"),  # an accountant's negative number
 ]
 _HEAD = 64  # cells enough to show a column's decimal mark, as a rule
 _FEW_LEVELS = 12  # as on a rating scale
-_MARKS = pa.array(sorted(MARKS))
+_ROWS_A_LEVEL = 3  # a rarer word among numbers is taken for a typo
+_PADDED_SHARE = 0.9  # of codes fill their width; a spreadsheet may have stripped a few zeros
+_EMPTY_MARKS = pa.array(sorted(MARKS))
 
 
 def read_numbers(
@@ -56,7 +60,7 @@ def read_numbers(
         numbers = column.cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         readings: Readings | None = Readings(column, "decimal", {"": numbers})
     else:
-        readings = _read_plain(column) or _read_typed(
+        readings = _read_plain(column) or _read_formatted(
             column, set(map(fold, missing)), required, advice
         )
     if readings is None:
@@ -94,17 +98,19 @@ def _read_plain(column: Column) -> Readings | None:
     with suppress(pa.ArrowInvalid):
         cells[:_HEAD].cast(pa.float64())  # fails early
         return Readings(column, "decimal", {mark: cells.cast(pa.float64()).to_numpy()})
-    is_given = pc.invert(pc.is_in(pc.ascii_lower(cells), _MARKS))
+    is_given = pc.invert(pc.is_in(pc.ascii_lower(cells), _EMPTY_MARKS))
     with suppress(pa.ArrowInvalid):
         given, values = cells.filter(is_given), np.full(len(cells), np.nan)
-        given[:_HEAD].cast(pa.float64())
+        given[:_HEAD].cast(pa.float64())  # fails early
         values[as_mask(is_given)] = given.cast(pa.float64())
         return Readings(column, "decimal", {mark: values})
     return None
 
 
-def _read_typed(column: Column, missing: set[str], required: bool, advice: str) -> Readings | None:
-    """The way for all that people type. It works on the distinct texts."""
+def _read_formatted(
+    column: Column, missing: set[str], required: bool, advice: str
+) -> Readings | None:
+    """The slow way, for yes and no, dates, currencies and thousands marks, by distinct text."""
     codes, texts = column.distinct
     texts = pc.utf8_lower(texts if pc.all(pc.string_is_ascii(texts)).as_py() else _normal(texts))
     is_given = ~_is_in(texts, AMONG_NUMBERS | missing)
@@ -143,14 +149,14 @@ def _is_in(texts: pa.Array, words: Collection[str]) -> np.ndarray:
 
 def _are_levels(numbers: np.ndarray, words: np.ndarray) -> bool:
     """Whether a column is one of categories, by the counts of its distinct numbers and words."""
-    if len(words) and len(numbers) + len(words) <= _FEW_LEVELS and words.min() >= 3:
-        return True  # such as 1, 2 and "3 or more". A rare word among numbers is a typo
+    if len(words) and len(numbers) + len(words) <= _FEW_LEVELS and words.min() >= _ROWS_A_LEVEL:
+        return True  # such as 1, 2 and "3 or more"
     is_measurement = len(numbers) > 2 * _FEW_LEVELS and len(words) <= 2  # with a word for empty
     return bool(words.sum() >= numbers.sum()) and not is_measurement
 
 
 def _advice(required: bool) -> str:
-    as_text = f"; {argument('categorical')} reads a column as text" * (not required)
+    as_text = "" if required else f"; {argument('categorical')} reads a column as text"
     return f"Correct it, or leave it empty; {argument('missing')} names a word for empty{as_text}."
 
 
@@ -179,7 +185,11 @@ def _as_dates(
 
 
 def _note_usual_mark(readings: Readings, delimiter: str | None) -> None:
-    """The point, for 1.234 as programs write it. But not for 1,234, or 45.251 beside 950."""
+    """Take the point in 1.234 for a decimal mark by default, as programs write it.
+
+    There is no default for 1,234, nor in a file with semicolons. The point may be a thousands mark
+    in money, or in 45.000 or in 45.251 beside 950, and the column then ``looks_grouped``.
+    """
     cells = readings.column.text
     doubtful = cells.filter(pa.array(readings.doubtful))
     if delimiter == ";" or pc.any(pc.match_substring(doubtful, ",")).as_py():
@@ -205,5 +215,4 @@ def looks_like_codes(column: Column) -> bool:
     if not len(padded):
         return False
     lengths = pc.binary_length(cells.filter(pc.ascii_is_decimal(cells))).to_numpy()
-    # A spreadsheet may have stripped the zeros from a few.
-    return (lengths >= pc.min(pc.binary_length(padded)).as_py()).mean() >= 0.9
+    return (lengths >= pc.min(pc.binary_length(padded)).as_py()).mean() >= _PADDED_SHARE

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.stats import binom
 
 from ..._graph.categories import Categories
-from ..._utils.arguments import argument
-from ..._utils.text import listed, quoted
+from .blanks import check_blanks
 from .drift import profile_columns
 from .empties import marks_in
 from .encoder import ColumnEncoder
 from .features import (
-    Kinds,
+    FeatureChoices,
     as_numbers,
     check_same_kind,
     fit_levels,
@@ -28,15 +26,8 @@ from .leaks import describe_leaks
 from .measurements import describe_many_classes, is_measurement, read_measurements
 from .numbers import read_numbers
 from .roles import read_group_columns
-from .styles import Memory, Readings, settle_styles, without_decimal_marks
+from .styles import KnownStyles, Readings, settle_styles, without_decimal_marks
 from .table import Column, Table
-
-_MOSTLY = 0.5  # a model has learned to do without a column that was so empty
-_BLANK = 0.9  # a column that is this empty has gone missing, whatever its few cells hold
-_NOTABLE_RISE = 0.25  # in the share of empty cells, beyond which a new table gets a note
-# A few rows may all lack a value by chance. They are refused if that chance is below _UNLIKELY,
-# where any cell is taken to be empty at least _ANY_CELL of the time: so from three rows on.
-_UNLIKELY, _ANY_CELL = 0.001, 0.05
 
 
 @dataclass(frozen=True)
@@ -65,7 +56,10 @@ class People:
 
 @dataclass
 class PeopleReader:
-    """Absent columns are passed over, because ``check_columns`` has named them."""
+    """Reads a table's labels, groups and features, and adds any problems to ``findings``.
+
+    Absent columns are passed over, because ``check_columns`` has named them.
+    """
 
     table: Table
     recipe: ColumnEncoder
@@ -76,17 +70,15 @@ class PeopleReader:
         """Read the first table, and write what was decided into the recipe."""
         table, recipe, stated, findings = self.table, self.recipe, self.stated, self.findings
         min_count = stated.min_count or usual_min_count(len(table))
-        kinds = Kinds(
-            self.table.all_named(stated.categorical),
-            self.table.all_named(stated.numeric),
-            min_count,
+        choices = FeatureChoices(
+            table.all_named(stated.categorical), table.all_named(stated.numeric), min_count
         )
         features = self._feature_columns()
         readings: dict[Column, Readings | None] = {}
         for column in features:
             with findings.collecting():
                 table.find(column.name)  # refuses a repeated name
-                readings[column] = as_numbers(column, table, recipe, kinds)
+                readings[column] = as_numbers(column, table, recipe, choices)
         is_task_stated = recipe.task is not None
         self._settle_task()
         to_settle = {**readings, **self._role_readings()}
@@ -95,14 +87,13 @@ class PeopleReader:
 
         people = People(groups=self._groups(numbers, is_new=False))
         n_labels = sum(each.is_filled.sum() for each in table.named(recipe.label or ""))
-        people.labels = self._labels(
-            numbers, keep_strays=(stated.min_count or usual_min_count(n_labels)) == 1
-        )
+        keep_strays = (stated.min_count or usual_min_count(n_labels)) == 1
+        people.labels = self._labels(numbers, keep_strays=keep_strays)
         for column, reading in readings.items():
             if reading is None:
-                fitted = fit_levels(column, table, recipe, kinds, findings)
+                fitted = fit_levels(column, table, recipe, choices, findings)
             elif column in numbers:
-                fitted = fit_numbers(reading, numbers[column], kinds, findings)
+                fitted = fit_numbers(reading, numbers[column], choices, findings)
             else:
                 continue  # its style is in doubt, which is among the problems
             if fitted is not None:
@@ -140,7 +131,8 @@ class PeopleReader:
                 elif column in numbers:
                     check_same_kind(readings[column], numbers[column], described)
                     values[at] = numbers[column]
-        self._check_blanks([(present[at], each) for at, each in values.items()])
+        columns = [(present[at], each) for at, each in values.items()]
+        check_blanks(table, columns, findings, allow_empty=self.stated.allow_empty)
         people.values = list(values.values())
         return people
 
@@ -165,9 +157,8 @@ class PeopleReader:
     def _settle_task(self) -> None:
         table, recipe = self.table, self.recipe
         if recipe.task is None:
-            is_number = any(
-                is_measurement(a, table, recipe) for a in table.named(recipe.label or "")
-            )
+            columns = table.named(recipe.label or "")
+            is_number = any(is_measurement(each, table, recipe) for each in columns)
             recipe.task = "regression" if recipe.label and is_number else "classification"
 
     def _role_readings(self) -> dict[Column, Readings]:
@@ -189,13 +180,15 @@ class PeopleReader:
                     readings[column] = reading
         return readings
 
-    def _settle(self, readings: list[Readings]) -> tuple[dict[Column, np.ndarray], Memory]:
-        recipe, memory = self.recipe, self.recipe.styles
+    def _settle(self, readings: list[Readings]) -> tuple[dict[Column, np.ndarray], KnownStyles]:
+        recipe, known_styles = self.recipe, self.recipe.styles
         delimiters = {self.table.delimiter, recipe.delimiter} - {None}
-        if ";" in delimiters and len(delimiters) > 1:
-            memory = without_decimal_marks(memory, readings)
-        cautious = not recipe.is_before_format_4
-        return settle_styles(readings, self.stated.styles, memory, self.findings, cautious=cautious)
+        if ";" in delimiters and len(delimiters) > 1:  # semicolons go with a decimal comma
+            known_styles = without_decimal_marks(known_styles, readings)
+        ask_if_grouped = not recipe.is_before_format_4
+        return settle_styles(
+            readings, self.stated.styles, known_styles, self.findings, ask_if_grouped=ask_if_grouped
+        )
 
     def _groups(self, numbers: dict[Column, np.ndarray], *, is_new: bool) -> Categories | None:
         table, recipe = self.table, self.recipe
@@ -218,10 +211,8 @@ class PeopleReader:
         return None
 
     def _check_roles(self, people: People) -> None:
-        recipe, problems = self.recipe, []
-        if recipe.label and self.table.all_named([recipe.label]) & self.table.all_named(
-            recipe.sensitive
-        ):
+        table, recipe, problems = self.table, self.recipe, []
+        if recipe.label and table.all_named([recipe.label]) & table.all_named(recipe.sensitive):
             problems.append(f"{recipe.label!r} cannot be both the label and a sensitive column.")
         for names, found, kind in [
             (recipe.label, people.labels, "values" if recipe.task == "regression" else "classes"),
@@ -229,31 +220,6 @@ class PeopleReader:
         ]:
             if found is not None and len(found.names) < 2:
                 problems.append(
-                    f"{self.table.source}: {names!r} needs two {kind}, not {found.names.tolist()}."
+                    f"{table.source}: {names!r} needs two {kind}, not {found.names.tolist()}."
                 )
         self.findings.problems += map(ValueError, problems)
-
-    def _check_blanks(self, columns: list[tuple[dict, np.ndarray]]) -> None:
-        """A model sees typical values in a blank column, and so decides without it, silently."""
-        n_rows = len(self.table)
-        blank: list[str] = []
-        emptier: list[str] = []
-        for described, values in columns:
-            n_empty, usual = np.isnan(values).sum(), described["empty"] or 0
-            is_blank = n_empty >= _BLANK * n_rows
-            if not is_blank and n_empty < (usual + _NOTABLE_RISE) * n_rows:
-                continue
-            if binom.sf(n_empty - 1, n_rows, max(usual, _ANY_CELL)) < _UNLIKELY:
-                # Earlier formats do not say how empty a column was, so they refuse none.
-                is_refused = is_blank and described["empty"] is not None and usual < _MOSTLY
-                is_refused &= not self.stated.allow_empty
-                (blank if is_refused else emptier).append(quoted(described["name"]))
-        if blank:
-            problem = (
-                f"{self.table.source}: the columns {listed(blank)} are blank, or nearly so, and "
-                "the first table had values there. Fill them in, or pass "
-                f"{argument('allow_empty', True)} to go on without them."
-            )
-            self.findings.problems.append(ValueError(problem))
-        if emptier:
-            self.findings.notes.append(f"The columns {listed(emptier)} have many empty cells.")

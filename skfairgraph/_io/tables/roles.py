@@ -18,17 +18,17 @@ from ..._utils.arguments import argument
 from .empties import MARKS, could_be_a_place, marks_in
 from .encoder import ColumnEncoder
 from .findings import Findings
+from .levels import Levels, read_levels
 from .numbers import TRUTH, read_numbers
-from .styles import settle_styles
+from .styles import settle_or_raise
 from .table import Column, Table, fold
-from .words import Levels, read_levels
 
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?")
 
 
 def read_groups_as_text(recipe: ColumnEncoder, names: list[str]) -> None:
     """Have these sensitive columns read as text, now and in new tables."""
-    # That is how a column with any spelling on record is read.
+    # read_values takes a column for text if the recipe has any spelling for it, even a blank one.
     recipe.spellings.update({name: {"": ""} for name in recipe.sensitive if name in names})
 
 
@@ -41,6 +41,7 @@ def take_cuts_from_names(recipe: ColumnEncoder, table: Table) -> None:
 
 
 def split_cuts(given: str) -> tuple[str, list[float]]:
+    """The name and the cuts in "age:40,65". A plain name has no cuts."""
     found = re.fullmatch(r"(.+): *(-?\d+(?:\.\d+)?(?: *, *-?\d+(?:\.\d+)?)*)", given)
     return (found[1], sorted({*map(float, found[2].split(","))})) if found else (given, [])
 
@@ -51,7 +52,7 @@ def read_group_columns(
     numbers: dict[Column, np.ndarray],
     findings: Findings,
     *,
-    is_new: bool = False,
+    is_new: bool,
 ) -> Categories | None:
     """The groups, or None after a problem. ``numbers`` has the values of the columns to be cut."""
     columns: dict[str, Any] = {}
@@ -119,13 +120,11 @@ def read_values(
         if all(re.fullmatch(r"-?\d{1,15}", key) for key in keys):
             numbers = np.full(len(is_given), np.nan)
             numbers[is_given] = list(map(int, keys))
-            return as_whole(numbers[levels.codes])
+            return _as_whole(numbers[levels.codes])
         readings = read_numbers(column, table.delimiter, recipe.missing or (), required=True)
         assert readings is not None
-        own = Findings()
-        settled, _ = settle_styles([readings], {}, recipe.styles, own, cautious=False)
-        own.raise_problems()
-        return as_whole(settled[column])
+        settled = settle_or_raise([readings], {}, recipe.styles, ask_if_grouped=False)
+        return _as_whole(settled[column])
     names = [
         spellings.setdefault(key, spelling) if given else None
         for key, spelling, given in zip(levels.keys, levels.spellings, is_given, strict=True)
@@ -148,11 +147,10 @@ def _which_are_given(
     words = [
         each for key, each in zip(levels.keys, levels.spellings, strict=True) if key not in MARKS
     ]
+    has_new_na = "na" in marks and "na" in levels.keys and not known
     if all(_NUMBER.fullmatch(each) or fold(each) in TRUTH for each in words):
-        marks = MARKS
-    elif (
-        "na" in marks and "na" in levels.keys and not known and could_be_a_place(column.name, words)
-    ):
+        marks = MARKS  # beside numbers, or yes and no, they mean empty in a data frame too
+    elif has_new_na and could_be_a_place(column.name, words):
         column.fail(
             levels.codes == levels.keys.index("na"),
             f"could be a value or an empty cell. If it is a value, pass {argument('missing', '')}; "
@@ -169,7 +167,7 @@ def _which_are_given(
     return is_given
 
 
-def as_whole(values: np.ndarray) -> np.ndarray:
+def _as_whole(values: np.ndarray) -> np.ndarray:
     """Floats that are all whole numbers as integers, with None for NaN if there is any."""
     if (np.nan_to_num(values) % 1).any():
         return values

@@ -7,13 +7,13 @@ import numpy as np
 
 from ..._utils.arguments import argument
 from ..._utils.text import listed, quoted
+from .dates import MONTHS
 from .empties import marks_in
 from .encoder import ColumnEncoder
-from .findings import Findings
+from .levels import Levels, level_key, read_levels
 from .numbers import TRUTH_OR_DIGIT, read_numbers
-from .styles import settle_styles
+from .styles import settle_or_raise
 from .table import Column, Table, fold
-from .words import Levels, level_key, read_levels
 
 HELD_OUT_SHARE = 0.3  # more than is usual, because gaps need more rows than accuracy does
 
@@ -21,7 +21,6 @@ _TRAINING = re.compile(r"train(ing)?|fit|dev(elopment)?")
 _VALIDATION = re.compile(r"val(id|idation)?")
 _TEST = re.compile(r"test(ing)?|h[oe]ld[-_ ]?out|eval(uation)?|oot")
 _NEGATION = re.compile(r"not?|non|excl(uded?)?|out")
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _YEAR, _PART = r"(?P<year>(19|20)\d\d)", r"(?P<part>[qh]\d|w\d\d?|m?(0?[1-9]|1[0-2])|[a-z]{3,9})"
 # Months, quarters and weeks, such as 2024-Q1, 03.2024 and Mar-24.
 _PERIODS = [
@@ -89,13 +88,17 @@ def _stated_levels(column: Column, levels: Levels) -> np.ndarray | None:
 
 
 def _flagged_levels(column: Column, levels: Levels) -> np.ndarray:
-    """Yes means held out, unless the column is named for training. A majority casts doubt on it."""
+    """Yes means held out, unless the column is named for training.
+
+    Where the name does not tell and most rows say yes, the user is asked.
+    """
     words = re.findall(r"[a-z]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
     is_training, is_test, is_negated = (
         any(map(each.fullmatch, words)) for each in (_TRAINING, _TEST, _NEGATION)
     )
     is_plain = is_training != is_test and not is_negated
-    is_chosen = np.array([TRUTH_OR_DIGIT[key] for key in levels.keys]) != (is_plain and is_training)
+    is_yes = np.array([TRUTH_OR_DIGIT[key] for key in levels.keys], dtype=bool)
+    is_chosen = ~is_yes if is_plain and is_training else is_yes
     if not is_plain and 0.5 < is_chosen[levels.codes].mean() < 1:
         choices = (argument("split", f"{column.name}={each}") for each in levels.spellings)
         raise ValueError(
@@ -109,8 +112,8 @@ def _period(key: str) -> int | None:
     """A number that orders periods, or None for other text."""
     for found in filter(None, (each.fullmatch(key) for each in _PERIODS)):
         part = found["part"]
-        if part[:3] in _MONTHS or not part.isalpha():
-            number = _MONTHS.index(part[:3]) if part.isalpha() else int(part.lstrip("qhwm"))
+        if part[:3] in MONTHS or not part.isalpha():
+            number = MONTHS.index(part[:3]) if part.isalpha() else int(part.lstrip("qhwm"))
             return 100 * int(found["year"]) + number
     return None
 
@@ -122,16 +125,13 @@ def _latest(
     recipe: ColumnEncoder,
     styles: dict[str, str | None],
 ) -> Split:
-    """As nearly the usual share as is possible with equal values on one side."""
+    """The latest rows: as near to ``HELD_OUT_SHARE`` of them as keeps equal values together."""
     if all(_period(key) is not None for key in levels.keys):
         values = np.array([*map(_period, levels.keys)])[levels.codes]
     elif all(map(_YEAR_LAST.fullmatch, levels.keys)):
         column.fail(levels.codes == levels.codes[0], "may be a date. Write it as 2021-03-14.")
     elif readings := read_numbers(column, table.delimiter, recipe.missing or (), required=False):
-        findings = Findings()
-        numbers, _ = settle_styles([readings], styles, recipe.styles, findings)
-        findings.raise_problems()
-        values = numbers[column]
+        values = settle_or_raise([readings], styles, recipe.styles)[column]
         if np.isnan(values).any():
             column.fail(np.isnan(values), "is neither a date nor a number.")
     else:
@@ -142,7 +142,7 @@ def _latest(
             f"{example}."
         )
     distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
-    later = 1 - (counts.cumsum() - counts) / len(values)
+    later = 1 - (counts.cumsum() - counts) / len(values)  # the share from each value on
     at = 1 + np.abs(later[1:] - HELD_OUT_SHARE).argmin() if len(distinct) > 1 else 0
     first = quoted(column.text[firsts[at]].as_py())
     return Split(values >= distinct[at], f"those whose {column.title} is {first} or later")

@@ -10,7 +10,7 @@ from .findings import Findings
 from .table import Column
 
 # For "decimal" and "date_order": each column's style by its name, and the table's under "".
-Memory = dict[str, dict[str, str]]
+KnownStyles = dict[str, dict[str, str]]
 
 _DOUBTS = {
     "decimal": "could have a decimal mark or a thousands mark",
@@ -49,7 +49,8 @@ def compare_styles(
     differ = [is_given & (by_style[best] != by_style[each]) for each in by_style]
     if not np.any(differ):
         return Readings(column, kind, {"": by_style[best]})
-    doubtful = np.any([each & ~no for each, no in zip(differ, misfits.values(), strict=True)], 0)
+    pairs = zip(differ, misfits.values(), strict=True)
+    doubtful = np.any([differs & ~is_misfit for differs, is_misfit in pairs], axis=0)
     fitting = {style: values for style, values in by_style.items() if not misfits[style].any()}
     return Readings(column, kind, fitting, misfits, doubtful)
 
@@ -57,21 +58,22 @@ def compare_styles(
 def settle_styles(
     columns: list[Readings],
     stated: dict[str, str | None],
-    memory: Memory,
+    known_styles: KnownStyles,
     findings: Findings,
     *,
-    cautious: bool = True,
-) -> tuple[dict[Column, np.ndarray], Memory]:
+    ask_if_grouped: bool = True,
+) -> tuple[dict[Column, np.ndarray], KnownStyles]:
     """Each column's numbers, and what to remember so that the next table is read alike.
 
-    A style is the stated one, or the only one that fits, or the one in ``memory``, or that of the
-    table's other columns. A table that plainly has another style than in ``memory`` has its own.
+    A column's style is the stated one, or the only one that fits, or the known one, or that of the
+    table's other columns. Known styles are ignored if the table plainly has another. A point that
+    may well be a thousands mark is a problem with ``ask_if_grouped``, and else a decimal mark.
     """
     numbers: dict[Column, np.ndarray] = {}
-    learned: Memory = {}
+    learned: KnownStyles = {}
     for kind in _DOUBTS:
         alike = [each for each in columns if each.kind == kind]
-        known = memory.get(kind, {})
+        known = known_styles.get(kind, {})
         before = {each: known.get(each.column.name, known.get("")) for each in alike}
         evident = {each.evident for each in alike} - {""}
         common = stated.get(kind) or (evident.pop() if len(evident) == 1 else None)
@@ -82,7 +84,7 @@ def settle_styles(
         for each in alike:
             with findings.collecting():
                 expected = common if has_changed else before[each] or common
-                usual = None if cautious and each.looks_grouped else each.usual
+                usual = None if ask_if_grouped and each.looks_grouped else each.usual
                 style = _choose(each, stated.get(kind), before[each], expected or usual)
                 numbers[each.column] = each.values[style]
                 if style not in ("", common):
@@ -90,17 +92,34 @@ def settle_styles(
     return numbers, learned
 
 
-def without_decimal_marks(memory: Memory, columns: list[Readings]) -> Memory:
+def settle_or_raise(
+    columns: list[Readings],
+    stated: dict[str, str | None],
+    known_styles: KnownStyles,
+    *,
+    ask_if_grouped: bool = True,
+) -> dict[Column, np.ndarray]:
+    """The numbers of ``settle_styles``, for a caller that cannot go on after a problem."""
+    findings = Findings()
+    numbers, _ = settle_styles(
+        columns, stated, known_styles, findings, ask_if_grouped=ask_if_grouped
+    )
+    findings.raise_problems()
+    return numbers
+
+
+def without_decimal_marks(known_styles: KnownStyles, columns: list[Readings]) -> KnownStyles:
     """For a file from another locale, in which 1.234 may mean something else than it did."""
-    marks = memory.get("decimal", {})
+    marks = known_styles.get("decimal", {})
     for each in columns:
         each.looks_grouped |= marks.get(each.column.name, marks.get("")) == ","
-    return {**memory, "decimal": {}}
+    return {**known_styles, "decimal": {}}
 
 
 def _choose(
     readings: Readings, stated: str | None, before: str | None, expected: str | None
 ) -> str:
+    """One column's style. ``before`` is the first table's, and ``expected`` settles a doubt."""
     if "" in readings.values:
         return ""
     if stated:

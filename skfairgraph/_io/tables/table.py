@@ -22,7 +22,7 @@ _UNNAMED = ("", "unnamed: 0")  # a saved index, as pandas writes it and as it re
 _NEO4J_TYPE = re.compile(
     r":(id|int|long|short|byte|float|double|boolean|string|char|date|(local)?datetime)([({].*)?$"
 )
-_CELLS_NAMED = 5
+_CELLS_NAMED = 5  # in one message; further wrong ones are counted
 
 
 def fold(text: str) -> str:
@@ -31,6 +31,7 @@ def fold(text: str) -> str:
 
 
 def bare_name(name: str) -> str:
+    """A folded name without Neo4j's type. Where the type is all there is, as in :ID, it stays."""
     return _NEO4J_TYPE.sub("", fold(name)) or fold(name).partition("(")[0]
 
 
@@ -85,6 +86,7 @@ class Column:
 
     @cached_property
     def text(self) -> pa.Array:
+        """The cells as text. A formula without a value fails here, so only if it is read."""
         if self.uncalculated is not None and self.uncalculated.any():
             replace(self, uncalculated=None).fail(
                 self.uncalculated,
@@ -120,7 +122,8 @@ class Column:
                 f"{self.rows[at]} ({each})" for at, each in zip(others, values[1:], strict=True)
             ]
             n_more = is_wrong.sum() - len(places)
-            message += f" Likewise row {', '.join(cells)}{f' and {n_more:,} more' * bool(n_more)}."
+            rest = f" and {n_more:,} more" if n_more else ""
+            message += f" Likewise row {', '.join(cells)}{rest}."
         raise ColumnError(message, self.title, f"{self.source}: {cause}")
 
 
@@ -131,7 +134,7 @@ class Table:
     rows: np.ndarray
     delimiter: str | None = None  # of a text file
     encoding: str = "utf-8"
-    has_nulls: bool = False  # the source can mark a cell as empty, so its text is never a mark
+    has_nulls: bool = False  # the source has a null of its own, so a text such as NA is a value
     lost_rows: list[ValueError] = field(default_factory=list)  # why some could not be read
 
     @classmethod
@@ -162,6 +165,7 @@ class Table:
         return indexes
 
     def named(self, name: str) -> list[Column]:
+        """The columns that match a name most closely, if any do."""
         exact, folded, loose = self._indexes
         key = "index" if fold(name) in _UNNAMED else bare_name(name)
         return exact.get(name) or folded.get(fold(name)) or loose.get(key, [])
@@ -182,12 +186,10 @@ class Table:
         return found[0]
 
     def describe_absent(self, names: list[str]) -> str:
-        close = get_close_matches(names[0], self.names, n=1) if len(names) == 1 else []
         advice = f"Its columns are {listed([quoted(each, 40) for each in self.names])}."
-        return (
-            f"{self.source} has no column {listed(list(map(repr, names)))}. "
-            f"{f'Did you mean {close[0]!r}?' if close else advice}"
-        )
+        if len(names) == 1 and (close := get_close_matches(names[0], self.names, n=1)):
+            advice = f"Did you mean {close[0]!r}?"
+        return f"{self.source} has no column {listed(list(map(repr, names)))}. {advice}"
 
     def where(self, keep: np.ndarray) -> "Table":
         """The rows of a mask."""
