@@ -23,7 +23,7 @@ from skfairgraph import (
     load_model,
     save_model,
 )
-from skfairgraph._cli import fit, fitting, main
+from skfairgraph._cli import fit_classes, fitting, main
 from skfairgraph.datasets import make_biased_graph, read_graph
 from skfairgraph.metrics import Audit, audit
 
@@ -101,10 +101,12 @@ def test_fit_gives_its_verdict_and_strict_insists_on_it(folder, run, capsys):
 def test_a_verdict_that_the_held_out_rows_refute_is_withdrawn():
     G, y = make_biased_graph(4000, random_state=0)
     model = FairThresholdClassifier(GraphLinearClassifier(), constraint="delta_sp", max_gap=0.3)
-    fit._withdraw_if_refuted(model.fit(G, y), audit(model, G, y))
+    fit_classes._withdraw_if_refuted(model.fit(G, y), audit(model, G, y))
     assert model.gap_met_
     with pytest.warns(UserWarning, match="held-out rows show a wider gap"):
-        fit._withdraw_if_refuted(model, Audit.from_predictions(y, G.s, sensitive_features=G.s))
+        fit_classes._withdraw_if_refuted(
+            model, Audit.from_predictions(y, G.s, sensitive_features=G.s)
+        )
     assert model.verdict_ == "unproven"
 
 

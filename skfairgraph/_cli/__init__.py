@@ -1,4 +1,8 @@
-"""The command line. Nothing heavy is imported until a command runs."""
+"""The command line. Nothing heavy is imported until a command runs.
+
+Each command is the module of its name. Its ``run(options)`` returns the result twice: as data for
+``--json``, and as text. ``options.warnings(kinds)`` gives it the warnings so far.
+"""
 
 import json
 import math
@@ -9,6 +13,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -26,16 +31,14 @@ def main(argv: list[str] | None = None) -> None:
     with warnings.catch_warnings(record=True) as caught, _exiting_on_signals(), naming_flags():
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
-        options.warnings = lambda kinds=Warning: list(
-            dict.fromkeys(_one_line(a.message) for a in caught if issubclass(a.category, kinds))
-        )
+        options.warnings = partial(_distinct_messages, caught)
         try:
             result, text = import_module(f".{options.command}", __name__).run(options)
         except (ValueError, OSError, FloatingPointError, MemoryError) as error:
             problems = error.problems if isinstance(error, TableError) else [_describe(error)]
             sys.exit("\n".join(f"skfairgraph: error: {_one_line(each)}" for each in problems))
         except KeyboardInterrupt:
-            sys.exit(130)
+            sys.exit(128 + signal.SIGINT)  # as a shell reports a signal
     for message in options.warnings():
         print(f"skfairgraph: warning: {message}", file=sys.stderr)
     if options.json:
@@ -63,6 +66,11 @@ def _exiting_on_signals() -> Iterator[None]:
     finally:
         for each in numbers:
             signal.signal(each, signal.SIG_DFL)
+
+
+def _distinct_messages(caught: list[warnings.WarningMessage], kinds: Any = Warning) -> list[str]:
+    messages = (_one_line(each.message) for each in caught if issubclass(each.category, kinds))
+    return list(dict.fromkeys(messages))
 
 
 def _describe(error: Exception) -> str:

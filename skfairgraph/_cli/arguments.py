@@ -80,11 +80,12 @@ def _add_trust(command: Any) -> None:
     )
 
 
-def _add_roles(command: Any, *, required: bool, has_label: bool = True) -> None:
+def _add_columns(command: Any, *, trains: bool, has_label: bool = True) -> None:
+    """A command that ``trains`` must be told the columns' roles, and also reads the features."""
     add = command.add_argument_group("columns").add_argument
     several = {"metavar": "COLUMN", "action": "append", "default": []}
     if has_label:
-        add("--label", metavar="COLUMN", required=required, help="what to predict")
+        add("--label", metavar="COLUMN", required=trains, help="what to predict")
         add(
             "--task",
             choices=["classification", "regression"],
@@ -97,12 +98,12 @@ def _add_roles(command: Any, *, required: bool, has_label: bool = True) -> None:
     add(
         "--sensitive",
         **several,
-        required=required,
+        required=trains,
         help="the groups; age:40 cuts a number; repeat it for intersections",
     )
     add("--id", metavar="COLUMN", help="what the edges refer to; by default, row numbers from 0")
     add("--categorical", **several, help="read numbers as levels; may be repeated")
-    if required:
+    if trains:
         add("--drop", **several, help="leave a column out; may be repeated")
         add("--include-sensitive", action="store_true", help="let the model see the groups")
         add("--numeric", **several, help="read codes such as 02139 as numbers; may be repeated")
@@ -229,7 +230,7 @@ def make_parser() -> argparse.ArgumentParser:
         required=True,
     )
     _add_files(fit)
-    _add_roles(fit, required=True)
+    _add_columns(fit, trains=True)
     fit.add_argument(
         "--split",
         metavar="COLUMN",
@@ -251,7 +252,7 @@ def make_parser() -> argparse.ArgumentParser:
         "audit", "measure the gaps of a saved model, or of any predictions", output="HTML"
     )
     _add_files(audit, is_new=True)
-    _add_roles(audit, required=False)
+    _add_columns(audit, trains=False)
     _add_trust(audit)
     source = audit.add_mutually_exclusive_group()
     source.add_argument("--model", help="the folder that fit wrote, or its model.skops")
@@ -267,12 +268,12 @@ def make_parser() -> argparse.ArgumentParser:
         "recommend", "recommend new links for everyone", output="CSV", required=True
     )
     _add_files(recommend)
-    _add_roles(recommend, required=True, has_label=False)
+    _add_columns(recommend, trains=True, has_label=False)
     _add_lists(recommend)
 
     compare = command("compare", "cross-validate several methods", output="CSV")
     _add_files(compare)
-    _add_roles(compare, required=True)
+    _add_columns(compare, trains=True)
     compare.add_argument(
         "--methods",
         nargs="+",
@@ -286,7 +287,7 @@ def make_parser() -> argparse.ArgumentParser:
         choices=["gcn", "gin", "sage"],
         help="the backbone; by default sage, and the paper's for fairgb. fairsad has its own",
     )
-    compare.add_argument("--folds", type=int, default=5)
+    compare.add_argument("--folds", type=int, default=5, help="the number of folds (default 5)")
     compare.add_argument("--jobs", type=int, default=1, help="fits to run in parallel")
 
     command("demo", "a plain and a fair GNN side by side, on a synthetic graph")

@@ -2,8 +2,7 @@
 
 import warnings
 from argparse import Namespace
-from contextlib import nullcontext
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,46 +13,30 @@ from .._io.predictions import read_predictions
 from .._io.sources.load import OpenOptions
 from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.roles import read_groups_as_text
-from ..exceptions import OtherPopulationWarning, SelectionRateWarning, TableWarning
+from ..exceptions import TableWarning
 from ..metrics import Audit, RegressionAudit, audit
 from ..metrics._outcomes import predicts_numbers
 from .inputs import describe_files, positive_label, read_for_model, read_links, refuse_flags
-from .staging import staged
+from .outputs import audit_as_data, notes_for_report
+from .staging import staged_if_given
 
 _TRAINED_ON = "Any of these rows that the model was trained on flatter it."
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
-    with staged(options.out, options.overwrite) if options.out else nullcontext() as draft:
+    with staged_if_given(options.out, options.overwrite) as draft:
         result, recipe, lines = _of_model(options) if options.model else _of_predictions(options)
         if draft:
             from .._report.render import Run, render_report  # only --out waits for these
 
-            notes = [_TRAINED_ON] * bool(options.model) + notes_for_report(options)
-            context = Run(notes, [describe_files(options), *lines])
+            notes = [_TRAINED_ON] if options.model else []
+            context = Run(notes + notes_for_report(options), [describe_files(options), *lines])
             draft.write_text(render_report(result, recipe, context), "utf-8")
-    return describe(result), str(result)
-
-
-def notes_for_report(options: Namespace) -> list[str]:
-    """The warnings so far, but for those that the report says in its own words."""
-    return options.warnings((TableWarning, OtherPopulationWarning, SelectionRateWarning))
-
-
-def describe(result: Any) -> dict[str, Any]:
-    """An audit as plain data."""
-    values = {each.name: getattr(result, each.name) for each in fields(result)}
-    del values["_subject"]
-    for name in ("by_group", "calibration", "by_cutoff"):
-        if values.get(name) is not None:
-            values[name] = values[name].reset_index().to_dict("records")
-    for name in values.keys() & {"gaps", "ratios"}:
-        values[name] = values[name].to_dict("index")
-    values["by_attribute"] = {name: describe(each) for name, each in result.by_attribute.items()}
-    return values
+    return audit_as_data(result), str(result)
 
 
 def _of_model(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
+    """The audit, how the table was read, and the report's lines on the data."""
     named = "label", "task", "sensitive", "id", "positive", "categorical", "scores"
     if any(getattr(options, each) for each in named):
         raise ValueError("A model knows its own columns. To name others, audit its --predictions.")
@@ -74,6 +57,7 @@ def _of_model(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
 
 
 def _of_predictions(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
+    """As ``_of_model``."""
     if not (options.label and options.sensitive):
         raise ValueError("Pass --model, or else --label and --sensitive to audit predictions.")
     if options.context or options.context_edges:

@@ -1,7 +1,6 @@
 """``skfairgraph compare``."""
 
 from argparse import Namespace
-from contextlib import nullcontext
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -12,13 +11,17 @@ import skfairgraph as sfg
 from .._methods import modules_by_name
 from .inputs import positive_label, read_training_data
 from .outputs import score_table, write_csv
-from .staging import staged
+from .staging import staged_if_given
 
 # A transformer is followed by the plain GNN, unless its paper has another classifier.
-_FOLLOWERS: dict[str, dict[str, Any]] = {"fairest": {"lam": 1.0}, "graphair": {"encoder": "mlp"}}
+_CLASSIFIER_PARAMETERS: dict[str, dict[str, Any]] = {
+    "fairest": {"lam": 1.0},
+    "graphair": {"encoder": "mlp"},
+}
 
 
 def make_method(name: str, encoder: str | None, positive: Any) -> Any:
+    """The estimator for a name in ``--methods``: the public class that its module defines."""
     plain = sfg.FairGNNClassifier(encoder or "sage", lam=0, pos_label=positive)
     if name == "plain":
         return plain
@@ -31,11 +34,11 @@ def make_method(name: str, encoder: str | None, positive: Any) -> Any:
         if "encoder" in parameters and (encoder or parameters["encoder"]):
             method.set_params(encoder=plain.encoder)
         return method.set_params(pos_label=positive)
-    return make_pipeline(method, plain.set_params(**_FOLLOWERS.get(name, {})))
+    return make_pipeline(method, plain.set_params(**_CLASSIFIER_PARAMETERS.get(name, {})))
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
-    with staged(options.out, options.overwrite) if options.out else nullcontext() as draft:
+    with staged_if_given(options.out, options.overwrite) as draft:
         data = read_training_data(options)
         if data.encoder.task == "regression":
             raise ValueError(

@@ -1,128 +1,29 @@
-"""``skfairgraph fit``."""
+"""``skfairgraph fit``. ``fit_classes`` and ``fit_numbers`` do the work for each kind of label."""
 
-import warnings
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
-from textwrap import fill
 from typing import Any
 
-import numpy as np
-from sklearn.model_selection import train_test_split
-from sklearn.utils import Bunch
-
-import skfairgraph as sfg
-
-from .._io.tables.labels import MIN_LABELS_A_CLASS
-from .._io.tables.split import HELD_OUT_SHARE
-from .._report.verdict import explain_verdict, is_refuted, proven_bound, rows_needed
-from .._rules.goal import GOAL_RULES
-from .._utils.text import printable
-from ..metrics import Audit, audit
-from . import fit_numbers
-from .audit import describe
-from .fitting import stated_split, write_results
-from .inputs import positive_label, read_training_data, refuse_flags
-from .staging import staged
-
-_WIDTH = 100
-_FILES = ["model.skops", "predictions.csv", "report.html"]
+from . import fit_classes, fit_numbers
+from .fitting import FILES
+from .inputs import read_training_data
+from .outputs import wrap, wrap_summary
+from .staging import out_path, staged
 
 
 def run(options: Namespace) -> tuple[dict[str, Any], str]:
-    with staged(options.out, options.overwrite, _FILES) as draft:
+    with staged(options.out, options.overwrite, FILES) as folder:
         data = read_training_data(options)
-        if is_numeric := data.encoder.task == "regression":
-            fit_numbers.check_options(options)
-        else:
-            reason = f"the label {options.label!r} is read as classes. Use --max-gap, or --task"
-            refuse_flags(options, ["lam", "keep_wild_labels"], reason)
+        task = fit_numbers if data.encoder.task == "regression" else fit_classes
+        task.check_options(options)
         if not options.json:  # now, so that a mistake can be seen before the long wait
-            lines = (fill(printable(each), _WIDTH, subsequent_indent="  ") for each in data.summary)
-            print(*lines, "", sep="\n", flush=True)
-        fit = fit_numbers.fit_and_write if is_numeric else _fit_and_write
-        summary, (result, *paragraphs) = fit(options, data, [draft / name for name in _FILES])
-    out = Path(options.out).expanduser().resolve()
+            print(wrap_summary(data.summary), end="\n\n", flush=True)
+        fitted = task.fit_and_write(options, data, folder)
+    out = out_path(options.out)
     parts = [
-        f"On {summary['n_held_out']:,} held-out rows:",
-        str(replace(result, notes=())),
-        *(fill(printable(each), _WIDTH) for each in paragraphs),
-        f"Wrote {', '.join(_FILES)} to {out}",
+        f"On {fitted.summary['n_held_out']:,} held-out rows:",
+        str(replace(fitted.audit, notes=())),
+        *map(wrap, fitted.paragraphs),
+        f"Wrote {', '.join(FILES)} to {out}",
     ]
-    return {"out": str(out), "read": data.summary, **summary}, "\n\n".join(parts)
-
-
-def _make_model(options: Namespace, positive: Any) -> Any:
-    given = {name: getattr(options, name) for name in GOAL_RULES}
-    goal = {name: value for name, value in given.items() if value is not None}
-    search = sfg.FairGNNClassifierCV(
-        infer_groups=options.infer_groups is not False,
-        neighbour_labels=options.neighbour_labels,
-        pos_label=positive,
-        verbose=not options.quiet,
-        random_state=options.seed,
-    )
-    if options.thresholds:
-        return sfg.FairThresholdClassifier(search, **goal)
-    return search.set_params(**goal)
-
-
-def _fit_and_write(options: Namespace, data: Bunch, files: list[Path]) -> tuple[dict, list[Any]]:
-    """The summary for ``--json``, and the audit and the paragraphs for the terminal."""
-    G, y = data.graph, data.target
-    model = _make_model(options, positive_label(y, options.positive))
-    train, test = _split(data, options)
-    known = G if options.split is None else G.hide_groups(test)
-    training, held_out = (known[train], y[train]), (G[test], y[test])
-
-    result = audit(model.fit(*training), *held_out)
-    if options.split is not None:
-        result = result._out_of_sample()
-    _withdraw_if_refuted(model, result)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # this is a yardstick, and not the user's model
-        plain = audit(model.with_rule(*training, max_gap=1, min_ratio=None), *held_out)
-    write_results(options, data, model, (result, plain), (train, test), files)
-
-    share = 1 - len(test) / len(y)
-    summary = {
-        "verdict": model.verdict_,
-        "expected_gaps": model.gaps_.to_dict("index"),
-        "proven_bound": proven_bound(model),
-        "labels_needed": rows_needed(model, share),
-        "description": model.description_,
-        "frontier": model.frontier_.to_dict("records"),
-        "n_held_out": len(test),
-        **describe(result),
-        "plain": describe(plain),
-    }
-    verdict = f"Verdict: {model.verdict_}. {explain_verdict(model, share)}"
-    return summary, [result, model.description_, verdict]
-
-
-def _withdraw_if_refuted(model: Any, result: Audit) -> None:
-    """The held-out rows are a second opinion, and a bound that they refute is not proven."""
-    if model.gap_met_ and is_refuted(model, result):
-        model.verdict_ = "unproven"
-        warnings.warn(
-            "Cross-validation showed the limit to be met, but the held-out rows show a wider gap.",
-            stacklevel=1,
-        )
-
-
-def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:
-    y, is_stated = data.target, options.split is not None
-    classes, codes = np.unique(y, return_inverse=True)
-    counts = np.bincount(codes[~data.is_held_out] if is_stated else codes, minlength=len(classes))
-    if counts.min() < MIN_LABELS_A_CLASS:
-        raise ValueError(
-            f"The label {classes.tolist()[counts.argmin()]!r} of {options.label!r} is in only "
-            f"{counts.min()} rows{' that --split leaves for training' * is_stated}, and a class "
-            f"needs {MIN_LABELS_A_CLASS}."
-            + " To predict a number, pass --task regression."
-            * (classes.dtype.kind in "if")
-        )
-    if is_stated:
-        return stated_split(data)
-    rows = np.arange(len(y))
-    return train_test_split(rows, test_size=HELD_OUT_SHARE, stratify=y, random_state=options.seed)
+    return {"out": str(out), "read": data.summary, **fitted.summary}, "\n\n".join(parts)

@@ -3,7 +3,6 @@
 import warnings
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -18,9 +17,9 @@ from .._tasks.wild_labels import describe_wild_labels, find_wild_labels
 from .._utils.text import amount
 from ..metrics import audit
 from .arguments import FOR_CLASSES
-from .audit import describe
-from .fitting import stated_split, write_results
+from .fitting import Fitted, stated_split, write_results
 from .inputs import refuse_flags
+from .outputs import audit_as_data
 
 _FEWEST_LABELS = 10  # so that three are held out
 
@@ -33,8 +32,7 @@ def check_options(options: Namespace) -> None:
     )
 
 
-def fit_and_write(options: Namespace, data: Bunch, files: list[Path]) -> tuple[dict, list[Any]]:
-    """The summary for ``--json``, and the audit and the paragraphs for the terminal."""
+def fit_and_write(options: Namespace, data: Bunch, folder: Path) -> Fitted:
     G, y = data.graph, data.target
     is_wild = np.zeros(len(y), dtype=bool) if options.keep_wild_labels else _find_wild(data)
     train, test = (rows[~is_wild[rows]] for rows in _split(data, options))
@@ -51,17 +49,22 @@ def fit_and_write(options: Namespace, data: Bunch, files: list[Path]) -> tuple[d
         warnings.simplefilter("ignore")  # this is a yardstick, and not the user's model
         plain = audit(clone(model).set_params(lam=0).fit(*training), *held_out)
     result = audit(model, *held_out)._out_of_sample()
-    write_results(options, data, model, (result, plain), (train, test), files)
+    write_results(options, data, model, (result, plain), (train, test), folder)
 
     description = describe_fitted(model)
-    summary = {"description": description, "n_held_out": len(test), **describe(result)}
+    summary = {
+        "description": description,
+        "n_held_out": len(test),
+        **audit_as_data(result),
+        "plain": audit_as_data(plain),
+    }
     gap = amount(plain.gaps.loc["delta_mean", "value"])
     yardstick = f"With no regard to fairness, R² is {plain.r2:.3f} and the gap in means {gap}."
-    return {**summary, "plain": describe(plain)}, [result, description, yardstick]
+    return Fitted(summary, result, [description, yardstick])
 
 
 def _find_wild(data: Bunch) -> np.ndarray:
-    """Which labels are wild. The terminal and the report both name them."""
+    """Which labels are far beyond all others. They are named in a warning and in the summary."""
     G, y = data.graph, np.asarray(data.target)
     is_wild = find_wild_labels(y, G.data.X, G.nodes)
     if is_wild.any():

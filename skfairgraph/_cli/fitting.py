@@ -2,16 +2,25 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._io.model_file import save_model
+from .._io.model_file import FILE_NAME, save_model
 from .._report.render import Run, render_report
-from .audit import notes_for_report
 from .inputs import describe_files
-from .outputs import prediction_table, write_csv
+from .outputs import notes_for_report, prediction_table, write_csv
+
+FILES = [FILE_NAME, "predictions.csv", "report.html"]
+
+
+class Fitted(NamedTuple):
+    """What there is to print after a fit."""
+
+    summary: dict[str, Any]  # for --json
+    audit: Any  # of the held-out rows
+    paragraphs: list[str]  # for the terminal, below the audit
 
 
 def stated_split(data: Bunch) -> list[np.ndarray]:
@@ -28,17 +37,18 @@ def write_results(
     model: Any,
     audits: tuple[Any, Any],
     split: tuple[np.ndarray, np.ndarray],
-    files: list[Path],
+    folder: Path,
 ) -> None:
     """The model, its predictions and its report. The second audit is of the plain model."""
     G, (result, plain), (train, test) = data.graph, audits, split
-    model_file, predictions, report = files
+    model_file, predictions, report = (folder / name for name in FILES)
     roles = np.full(len(G.whole), "unlabelled")
     roles[G.nodes[train]], roles[G.nodes[test]] = "training", "held-out"
     table = prediction_table(model, data, role=roles)
     save_model(model_file, model, data.encoder)
     write_csv(table, predictions)
     lines = [describe_files(options), *data.summary]
-    lines += [f"Held out: {len(test):,} labelled rows, drawn by lot"] * (options.split is None)
+    if options.split is None:
+        lines.append(f"Held out: {len(test):,} labelled rows, drawn by lot")
     run = Run(notes_for_report(options), lines, plain, len(train) / len(G))
     report.write_text(render_report(result, data.encoder, run), "utf-8")

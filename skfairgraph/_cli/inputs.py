@@ -95,13 +95,14 @@ def _require_edges(options: Namespace, rows: Graph, context: Graph | None) -> No
 
 def refuse_flags(options: Namespace, names: list[str], reason: str) -> None:
     """Raise if any of these options was given, since to ignore it would mislead."""
-    # A switch is False when it is left out, but for one that has a --no- form.
-    unset = {name: (None,) if name == "infer_groups" else (None, False) for name in names}
-    given = [name for name in names if all(getattr(options, name) is not a for a in unset[name])]
-    if given:
-        flags = [
-            argument(name, False if getattr(options, name) is False else ...) for name in given
-        ]
+    flags = []
+    for name in names:
+        value = getattr(options, name)
+        if value is False and name == "infer_groups":  # other switches are False if left out
+            flags.append(argument(name, False))
+        elif value is not None and value is not False:
+            flags.append(argument(name))
+    if flags:
         raise ValueError(f"{', '.join(flags)} cannot be used, because {reason}.")
 
 
@@ -116,7 +117,8 @@ def positive_label(labels: Any, given: str | None) -> Any:
         return by_text[fold(given)]
     if len(by_text) > 2:
         return None
-    meanings = {{**TRUTH_OR_DIGIT, "-1": 0}.get(text): each for text, each in by_text.items()}
+    truth = {**TRUTH_OR_DIGIT, "-1": 0}
+    meanings = {truth.get(text): each for text, each in by_text.items()}
     if set(meanings) != {0, 1}:
         raise ValueError(
             f"Which of the labels {list(by_text.values())} is the outcome that the gaps are about? "

@@ -1,12 +1,48 @@
-"""Tables for files and for the terminal, in which users' text stays text."""
+"""What several commands write or print. A user's text never runs as a formula or a control code."""
 
+from argparse import Namespace
+from dataclasses import fields
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
 from sklearn.utils import Bunch
 
+from .._utils.text import printable
+from ..exceptions import OtherPopulationWarning, SelectionRateWarning, TableWarning
 from ..metrics._outcomes import predict_with_scores, predicts_numbers
+
+_WIDTH = 100  # of the text on a terminal
+
+
+def wrap(paragraph: str) -> str:
+    return fill(printable(paragraph), _WIDTH)
+
+
+def wrap_summary(lines: list[str]) -> str:
+    """The ``summary`` of ``read_graph``, with long lines continued below."""
+    return "\n".join(fill(printable(each), _WIDTH, subsequent_indent="  ") for each in lines)
+
+
+def notes_for_report(options: Namespace) -> list[str]:
+    """The warnings so far about the data. The report says the others in its own words."""
+    return options.warnings((TableWarning, OtherPopulationWarning, SelectionRateWarning))
+
+
+def audit_as_data(result: Any) -> dict[str, Any]:
+    """An ``Audit`` or a ``RegressionAudit`` as dicts and lists, for ``--json``."""
+    values = {each.name: getattr(result, each.name) for each in fields(result)}
+    del values["_subject"]
+    for name in ("by_group", "calibration", "by_cutoff"):
+        if values.get(name) is not None:
+            values[name] = values[name].reset_index().to_dict("records")
+    for name in values.keys() & {"gaps", "ratios"}:
+        values[name] = values[name].to_dict("index")
+    values["by_attribute"] = {
+        name: audit_as_data(each) for name, each in result.by_attribute.items()
+    }
+    return values
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -1,7 +1,6 @@
 """``skfairgraph predict``."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils import Bunch
 from ..metrics._outcomes import predicts_numbers
 from .inputs import read_for_model
 from .outputs import prediction_table, write_csv
-from .staging import staged
+from .staging import out_path, staged
 
 _LEAST_EFFECT = 1e-9  # less is rounding
 
@@ -21,11 +20,11 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
         saved, data = read_for_model(options)
         table = prediction_table(saved.model, data)
         if options.reasons:
-            predicted = table.iloc[:, 1].to_numpy()
+            predicted = table.iloc[:, 1].to_numpy()  # by position: the ids may have its name
             reasons = _reasons(saved.model, data, predicted, options)
             table = pd.concat([table, reasons], axis=1)
         write_csv(table, draft)
-    out = Path(options.out).expanduser().resolve()
+    out = out_path(options.out)
     result = {"out": str(out), "n_nodes": len(table), "drifted": data.drifted}
     return result, f"Wrote {len(table):,} predictions to {out}"
 

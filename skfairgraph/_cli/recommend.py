@@ -1,8 +1,6 @@
 """``skfairgraph recommend``."""
 
 from argparse import Namespace
-from pathlib import Path
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -18,12 +16,10 @@ from .._links.visible import all_edges
 from .._report.verdict import describe_limit
 from .._utils.text import printable
 from ..metrics import audit
-from .audit import describe
 from .inputs import read_training_data
-from .outputs import write_csv
-from .staging import staged
+from .outputs import audit_as_data, wrap, wrap_summary, write_csv
+from .staging import out_path, staged
 
-_WIDTH = 100
 _HELD_OUT_SHARE = 0.2  # more would leave the model a thinner graph to learn on
 _LEAST_LINKS = 20  # fewer leave nothing to learn from, or to measure on
 
@@ -33,9 +29,10 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
         data = read_training_data(options)
         G, edges = data.rows, all_edges(data.rows.data)
         if len(edges) < _LEAST_LINKS:
+            advice = " Pass --edges." if options.edges is None else ""
             raise ValueError(
                 f"Recommending learns from the links that exist. There are {len(edges)}, and it "
-                f"needs {_LEAST_LINKS}.{' Pass --edges.' * (options.edges is None)}"
+                f"needs {_LEAST_LINKS}.{advice}"
             )
         groups, shares = PairGroups(G.groups, options.level), _read_shares(options.shares)
         if shares is not None:
@@ -47,7 +44,7 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
         auc = float(roc_auc_score(held_out[1], scores))
         lists = NodePairs(G, table[["source", "target"]]).ends
         mix = _mix(groups, {"links": edges, "recommendations": lists})
-    out = Path(options.out).expanduser().resolve()
+    out = out_path(options.out)
     summary = {
         "out": str(out),
         "read": data.summary,
@@ -58,13 +55,13 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
         "description": model.description_,
         "n_held_out": len(scores),
         "roc_auc": auc,
-        **describe(result),
+        **audit_as_data(result),
     }
     parts = [
-        "\n".join(fill(printable(each), _WIDTH, subsequent_indent="  ") for each in data.summary),
+        wrap_summary(data.summary),
         f"On {len(scores):,} held-out pairs, with and without a link, the AUC is {auc:.3f}.",
         str(result),
-        fill(f"{model.description_} {_describe_verdict(model)}", _WIDTH),
+        wrap(f"{model.description_} {_describe_verdict(model)}"),
         "The share of each group of pairs, which --shares sets for the recommendations:",
         mix.rename(index=printable).round(3).to_string(),
         f"Wrote {len(table):,} recommendations to {out}",
@@ -73,8 +70,10 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
 
 
 def _read_shares(words: list[str] | None) -> Any:
-    if words is None or words == ["edges"]:
-        return words and "edges"
+    if words is None:
+        return None
+    if words == ["edges"]:
+        return "edges"
     try:
         return {name: float(share) for name, share in (each.rsplit("=", 1) for each in words)}
     except ValueError:

@@ -2,12 +2,21 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from .._utils.files import prepare_replacement
+
+
+def out_path(out: str) -> Path:
+    return Path(out).expanduser().resolve()
+
+
+def staged_if_given(out: str | None, overwrite: bool) -> AbstractContextManager[Path | None]:
+    """``staged`` for a command whose ``--out`` is optional. Without it, the draft is None."""
+    return staged(out, overwrite) if out else nullcontext()
 
 
 @contextmanager
@@ -16,7 +25,7 @@ def staged(out: str, overwrite: bool, names: list[str] | None = None) -> Iterato
 
     What is written there moves into place if the block ends without an error.
     """
-    path = Path(out).expanduser().resolve()
+    path = out_path(out)
     if path.exists() and path.is_dir() != (names is not None):
         kind = "folder" if path.is_dir() else "file"
         raise ValueError(f"--out {out} is a {kind}. Choose another.")
@@ -39,6 +48,7 @@ def staged(out: str, overwrite: bool, names: list[str] | None = None) -> Iterato
 
 @contextmanager
 def _claimed(file: Path, overwrite: bool) -> Iterator[None]:
+    """Keep other runs from this file, and check that it may be written."""
     lock = FileLock(_hidden(file, "lock"), timeout=0)
     try:
         lock.acquire()
