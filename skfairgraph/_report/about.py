@@ -10,6 +10,7 @@ from ..metrics._audit_base import Subject
 
 # Notes end with advice for whoever ran the program, which means nothing to the report's reader.
 _ADVICE = re.compile(r" --[a-z]|^--[a-z]|with_rule|FairGNNClassifierCV")
+# Plainer words for some headings of read_graph's summary.
 _HEADINGS = {
     "Numbers": "Columns of numbers",
     "Dates": "Columns of dates",
@@ -36,7 +37,7 @@ def facts(subject: Subject | None, data: Sequence[str]) -> list[tuple[str, str]]
         )
     elif graph is not None and not data:
         n_links = graph.data.links.n_edges
-        columns = f", {graph.shape[1]:,} columns" * (model is not None)
+        columns = "" if model is None else f", {graph.shape[1]:,} columns"
         rows.append(("Data", f"{graph.data.n_nodes:,} people{columns} and {n_links:,} links"))
     weights = subject and subject.outcomes.weights
     if weights is not None and weights.min() < weights.max():
@@ -59,5 +60,5 @@ def _seed(model: Any) -> str:
     seeded = [each for each in parts if hasattr(each, "random_state")]
     for each in seeded:
         if (seed := getattr(each, "seed_", each.random_state)) is not None:
-            return str(seed) if not hasattr(seed, "randint") else "Not recorded"
+            return "Not recorded" if hasattr(seed, "randint") else str(seed)  # a RandomState
     return "Not recorded" if seeded else "None is needed: its fit draws no lots"

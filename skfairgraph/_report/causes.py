@@ -15,15 +15,16 @@ from .._utils.seeds import private_generator
 from ..metrics import edge_homophily
 from ..metrics._audit_base import Subject
 
-_TOP_COLUMNS = 8
-_NODES_A_GROUP = 500  # these place a column's part to about a point
+_TOP_COLUMNS = 8  # the bars that a table shows
+_NODES_A_GROUP = 500  # a sample of this size measures a column's part to about a point
+_LEAST_PART = 1e-9  # less is rounding
 
 
 class Extremes(NamedTuple):
-    """A class, and the rows of two groups: that which is more often selected for it, and less."""
+    """A class, and the rows of ``by_group`` of the two groups that are compared for it."""
 
     label: Any
-    most: dict[str, Any]
+    most: dict[str, Any]  # the group that is selected more often
     least: dict[str, Any]
 
 
@@ -49,12 +50,11 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     signs = np.concatenate([weights[each] / weights[each].sum() for each in (first, second)])
     signs[len(first) :] *= -1
     total, parts = explain_contrast(model, graph[nodes], signs, extremes.label, encoder)
-    parts = parts[parts.abs() > 1e-9]
+    parts = parts[parts.abs() > _LEAST_PART]
     parts, rule = parts[parts.index != RULE], parts[parts.index == RULE]
-    shown = parts[parts.drop(REST, errors="ignore").abs().nlargest(_TOP_COLUMNS).index].sort_values(
-        ascending=False
-    )
-    rest = [(REST, parts.sum() - shown.sum())] * (len(parts) > len(shown))
+    largest = parts.drop(REST, errors="ignore").abs().nlargest(_TOP_COLUMNS).index
+    shown = parts[largest].sort_values(ascending=False)
+    rest = [(REST, parts.sum() - shown.sum())] if len(parts) > len(shown) else []
     return {
         "parts": [*shown.items(), *rest, *rule.items()],
         "total": total,
@@ -78,21 +78,10 @@ def carriers(subject: Subject, encoder: ColumnEncoder | None) -> dict[str, Any] 
     whole = graph.whole.derive(lambda data: replace(data, groups=groups))
     names, owner_of = read_columns(encoder, graph, [])
     strengths = pd.Series(group_association(whole.data.X, groups), np.array(names)[owner_of])
+    # The number of links' ends in each known group.
     ends = np.bincount(groups.codes + 1, np.diff(whole.A.indptr))[1:]
     return {
         "columns": strengths.groupby(level=0).max().dropna().nlargest(_TOP_COLUMNS).to_dict(),
         "within": edge_homophily(whole) if whole.A.nnz else np.nan,
         "by_chance": ((ends / max(ends.sum(), 1)) ** 2).sum(),
     }
-
-
-def check_unchanged(subject: Subject) -> None:
-    """The page would else mix one model's audit with another's verdict and reasons."""
-    model, graph, outcomes = subject.estimator, subject.graph, subject.outcomes
-    if graph is not None and model is not None and takes_graphs(model):
-        nodes = private_generator().permutation(len(graph))[: 2 * _NODES_A_GROUP]
-        pairs = subject.pairs  # fewer of these might hide fewer edges
-        predicted = model.predict(pairs)[nodes] if pairs else model.predict(graph[nodes])
-        is_same = predicted == outcomes.classes[outcomes.predicted[nodes]]
-        if is_same.mean() < 0.995:  # rounding may turn a decision that is on its threshold
-            raise ValueError("The model has changed since it was audited. Audit it again.")

@@ -17,7 +17,7 @@ class Scale:
 
     ticks: list[float]
     title: str = ""
-    unit: str = "%"  # "%" and "points" multiply by 100, and "amount" does not
+    unit: str = "%"  # "%" and "points" multiply by 100; "amount" and "" do not
 
     @classmethod
     def around(cls, values: Any, title: str = "", unit: str = "%", n_steps: int = 5) -> "Scale":
@@ -25,10 +25,12 @@ class Scale:
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
         low, high = values.min(), values.max()
         if unit == "amount":  # of any size
-            high += (high == low) * (abs(high) or 1.0)
+            if high == low:
+                high += abs(high) or 1.0
         elif high - low < _LEAST_SPAN:
             low, high = (high - _LEAST_SPAN, high) if low > 0.5 else (low, low + _LEAST_SPAN)
-        ticks = np.round(MaxNLocator(n_steps, steps=[1, 2, 5, 10]).tick_values(low, high), 12) + 0.0
+        ticks = MaxNLocator(n_steps, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = np.round(ticks, 12) + 0.0  # adding zero turns -0 into 0
         first, last = np.searchsorted(ticks, low, "right") - 1, np.searchsorted(ticks, high)
         return cls(ticks[max(first, 0) : last + 1].tolist(), title, unit)
 
@@ -40,7 +42,8 @@ class Scale:
     def name(self, tick: float) -> str:
         if self.unit == "amount":
             return amount(tick)
-        return f"{tick * (100 if self.unit else 1):,.6g}{'%' * (self.unit == '%')}"
+        number = f"{100 * tick if self.unit else tick:,.6g}"
+        return f"{number}%" if self.unit == "%" else number
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,11 @@ from ..metrics._confusion import RATIO
 from .charts import Chart, Series
 from .verdict import NAMES
 
+# report.html quotes these two in its text.
 _MOST_GROUPS = 6  # more lines cannot be told apart
 _ROWS_A_POINT = 40  # a rate over this many is known to about 8 points
+# Cut-offs that do this much worse than a constant are left out, or they would squash the others.
+_FAR_WORSE = 0.05
 _ACCURACY = "Accuracy", "%"
 
 
@@ -35,7 +38,7 @@ def calibration_charts(result: Audit) -> list[Chart]:
         if are_chances:
             ends = np.quantile(np.vstack([each.points for each in series])[:, 0], [0, 1])
             series.insert(0, Series("Score and outcome agree", "guide", np.c_[ends, ends]))
-        x = "Average score", "%" * bool(are_chances)
+        x = "Average score", "%" if are_chances else ""
         charts.append(Chart.of(str(name), series, x, ("Really have the outcome", "%")))
     return charts
 
@@ -67,34 +70,30 @@ def tradeoff_chart(result: Audit, model: Any) -> tuple[Chart, str]:
     """The picture, and which kind it is: the path of a ``model``'s rule, cut-offs, or a point."""
     has_path = model is not None and len(model.rule_path_) > 0
     bounded = model.gaps_.index.drop(RATIO, errors="ignore").tolist() if has_path else []
-    value, low, high = result.gaps.loc[bounded or ["delta_sp"], ["value", "low", "high"]].max()
-    measured = [
-        Series(
-            "Likely range of that gap", "range", [[low, result.accuracy], [high, result.accuracy]]
-        ),
-        Series("These predictions", "chosen", [value, result.accuracy]),
-    ]
+    shown = bounded or ["delta_sp"]
+    value, low, high = result.gaps.loc[shown, ["value", "low", "high"]].max()
+    interval = Series(
+        "Likely range of that gap", "range", [[low, result.accuracy], [high, result.accuracy]]
+    )
+    audited = Series("These predictions", "chosen", [value, result.accuracy])
     if has_path:
         kind, path = "path", model.rule_path_
         series = [
             Series("Ever tighter rules", "line", path),
             Series("No limit", "point", path[0]),
             Series("The chosen rule", "chosen", path[-1]),
-            replace(measured[1], name="That rule on the audited rows", kind="point audited"),
-            measured[0],
+            replace(audited, name="That rule on the audited rows", kind="point audited"),
+            interval,
         ]
     elif result.by_cutoff is not None and result.pos_label is not None:
         kind, table = "cutoffs", result.by_cutoff
-        # Cut-offs that do much worse than a constant would squash the useful ones.
-        table = table[table["accuracy"] > min(result.accuracy, result.majority_accuracy) - 0.05]
-        series = [
-            Series("Other cut-offs", "line", table[["delta_sp", "accuracy"]]),
-            *measured[::-1],
-        ]
+        floor = min(result.accuracy, result.majority_accuracy) - _FAR_WORSE
+        points = table.loc[table["accuracy"] > floor, ["delta_sp", "accuracy"]]
+        series = [Series("Other cut-offs", "line", points), audited, interval]
     else:
         kind, constant = "point", [0, result.majority_accuracy]
-        series = [Series("The commonest answer for everyone", "point", constant), *measured[::-1]]
-    name = "The wider of the two gaps" if len(bounded) > 1 else NAMES[[*bounded, "delta_sp"][0]]
+        series = [Series("The commonest answer for everyone", "point", constant), audited, interval]
+    name = "The wider of the two gaps" if len(shown) > 1 else NAMES[shown[0]]
     x = f"{name.capitalize()}, in points", "points"
     if bounded:
         heights = Chart.of("", series, x, _ACCURACY).y.ticks

@@ -22,12 +22,16 @@ def proven_bound(model: Any) -> float | None:
 
 def describe_limit(model: Any) -> str:
     gap, ratio = model.limits_["max_gap"], model.limits_["min_ratio"]
-    limits = [f"{100 * gap:g} point{'s' * (gap != 0.01)}"] * (gap < 1)
-    return " and ".join(limits + ([] if ratio is None else [f"{ratio:g} on the ratio"]))
+    limits = []
+    if gap < 1:
+        limits.append("1 point" if gap == 0.01 else f"{100 * gap:g} points")
+    if ratio is not None:
+        limits.append(f"{ratio:g} on the ratio")
+    return " and ".join(limits)
 
 
 def rows_needed(model: Any, training_share: float) -> int | None:
-    """The labelled rows that would prove the bound, where only a share of them train the model."""
+    """The labelled rows that would prove the bound, to two digits, if only this share trains."""
     return model.labels_needed_ and int(float(f"{model.labels_needed_ / training_share:.2g}"))
 
 
@@ -65,8 +69,8 @@ def explain_verdict(model: Any, training_share: float) -> str:
     if model.verdict_ == "unproven" and (small := model.small_groups_):
         sentences.append(f"Too few rows to measure: {', '.join(map(str, small))}.")
     elif labels_needed := rows_needed(model, training_share):
+        rows = "labelled rows to train on" if training_share == 1 else "labelled rows"
         sentences.append(
-            f"Fitting and proving a rule within yours would take about {labels_needed:,} labelled "
-            f"rows{' to train on' * (training_share == 1)}."
+            f"Fitting and proving a rule within yours would take about {labels_needed:,} {rows}."
         )
     return " ".join(sentences)
