@@ -2,11 +2,11 @@
 
 
 class NoGroupsWarning(UserWarning):
-    """A fair estimator was fitted without a sensitive attribute, so it is not fair."""
+    """A fair estimator was fitted without a sensitive attribute, so it could close no gap."""
 
 
 class ConstantPredictionWarning(UserWarning):
-    """A fitted model gives every node the same class: no gap, and no use."""
+    """A fitted model gives every node the same class, so its gaps of zero mean nothing."""
 
 
 class UndefinedRateWarning(UserWarning):
@@ -37,8 +37,18 @@ class UnusedEdgeAttributeWarning(UserWarning):
     """A PyG or NetworkX graph has edge attributes that were not read, and might be its weights."""
 
 
+class WildLabelWarning(UserWarning):
+    """A numeric label is so far from the others that a regressor did not learn from it."""
+
+
 class TableError(ValueError):
-    """All that keeps a user's tables from being read. ``problems`` has a message for each."""
+    """A user's tables cannot be read. All the problems that were found are reported together.
+
+    Attributes
+    ----------
+    problems : tuple of str
+        A message for each problem.
+    """
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)
@@ -48,7 +58,3 @@ class TableError(ValueError):
         if len(self.problems) == 1:
             return self.problems[0]
         return "\n- ".join([f"There are {len(self.problems)} problems:", *self.problems])
-
-
-class WildLabelWarning(UserWarning):
-    """A numeric label is so far from the others that a regressor did not learn from it."""

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from skfairgraph.datasets import (
-    _benchmarks,
     _download,
+    _files,
     fetch_german,
     fetch_pokec,
     make_biased_graph,
@@ -79,7 +79,7 @@ def test_pokec_on_a_made_up_file(tmp_path, monkeypatch):
     for path, content in files.items():
         (tmp_path / path).write_bytes(content)
         blob_id = hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
-        monkeypatch.setitem(_benchmarks._CHECKSUMS, path, blob_id)
+        monkeypatch.setitem(_files._CHECKSUMS, path, blob_id)
     data = fetch_pokec("n", data_home=tmp_path, download_if_missing=False)
     assert data.target.tolist() == [0, 1, 1, 1, 1] * 4
     assert [len(data[part]) for part in ("train", "val", "test")] == [2, 2, 16]

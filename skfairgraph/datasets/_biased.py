@@ -72,7 +72,9 @@ def make_biased_graph(
     Returns
     -------
     G : Graph
+        The graph, with each node's group as s.
     y : ndarray of shape (n_nodes,)
+        Each node's class, from 0.
 
     Examples
     --------
@@ -95,6 +97,7 @@ def make_biased_graph(
     if include_s:
         table["s"] = s.astype(np.float32)
 
+    # An edge is free, or stays within a class, a group or both.
     pools = [np.zeros_like(y), y, s, y * n_groups + s]
     shares = np.outer([1 - group_pull, group_pull], [1 - label_pull, label_pull]).ravel()
     counts = rng.multinomial(round(n_nodes * degree / 2), shares)
@@ -113,5 +116,5 @@ def _edges_within(rng: np.random.Generator, pools: np.ndarray, n_edges: int) -> 
     """Random edges whose two ends are in the same pool."""
     members, sizes = np.argsort(pools, kind="stable").astype(np.int32), np.bincount(pools)
     sources = rng.integers(len(pools), size=n_edges, dtype=np.int32)
-    pool = pools[sources]
-    return np.stack([sources, members[(sizes.cumsum() - sizes)[pool] + rng.integers(sizes[pool])]])
+    pool, starts = pools[sources], sizes.cumsum() - sizes
+    return np.stack([sources, members[starts[pool] + rng.integers(sizes[pool])]])

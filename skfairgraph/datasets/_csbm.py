@@ -57,7 +57,9 @@ def make_csbm_s(
     Returns
     -------
     G : Graph
+        The graph, with each node's group, 0 or 1, as s.
     y : ndarray of shape (n_nodes,)
+        Each node's class, 0 or 1.
 
     Examples
     --------

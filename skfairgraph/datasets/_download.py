@@ -25,6 +25,7 @@ def get_data_home(data_home: DataHome = None) -> Path:
     Returns
     -------
     pathlib.Path
+        The folder, which the first download creates.
 
     Examples
     --------
@@ -46,7 +47,7 @@ class RemoteFile:
 
     def matches(self, file: Path) -> bool:
         content = file.read_bytes()
-        if len(self.checksum) == 40:
+        if len(self.checksum) == 40:  # a git blob id
             return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == self.checksum
         return hashlib.sha256(content).hexdigest() == self.checksum
 

@@ -23,7 +23,7 @@ _RULES = {
     "directed": BOOLEAN,
     "random_state": SEED,
 }
-_MAX_FAILURES = 1_000_000  # in a row
+_MAX_FAILURES = 1_000_000  # draws in a row that add no edge, after which the graph counts as full
 
 
 def make_dpah(
@@ -67,7 +67,9 @@ def make_dpah(
     Returns
     -------
     G : Graph
+        The graph, with each node's group as s.
     y : ndarray of shape (n_nodes,)
+        Each node's income: 1 for high, and 0 for low.
 
     Examples
     --------
@@ -99,12 +101,17 @@ def make_dpah(
 def _grow(
     s: np.ndarray, activity: np.ndarray, liking: np.ndarray, n_edges: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Add edges one at a time. A group's urn holds each eligible node (in-degree + 1) times."""
+    """Add edges one at a time, and return their ends in the shape (2, n_edges).
+
+    ``activity`` is the cumulative distribution of the sources. A target is drawn from a group's
+    urn, which holds each eligible node once for each of its tickets: its in-degree, plus one.
+    """
     n_nodes = len(s)
     urns, filled = np.empty((2, n_nodes + n_edges), dtype=np.int32), np.zeros(2, dtype=np.int64)
     tickets, is_active = np.ones(n_nodes, dtype=np.int64), np.zeros(n_nodes, dtype=np.bool_)
     is_eligible = np.ones(n_nodes, dtype=np.bool_)
-    ends, placed, n_failures = np.empty((2, n_edges), dtype=np.int64), {np.int64(-1)}, 0
+    ends, n_failures = np.empty((2, n_edges), dtype=np.int64), 0
+    placed = {np.int64(-1)}  # the edges so far, and a dummy from which numba infers the type
 
     def put(node: Any, copies: Any) -> None:
         urns[s[node], filled[s[node]] : filled[s[node]] + copies] = node
@@ -132,7 +139,8 @@ def _grow(
         if not is_eligible[source]:
             is_eligible[source] = True
             put(source, tickets[source])
-        if len(placed) - 2 == n_nodes // 100:  # from now on, only nodes that link can be linked to
+        # In DPAH, once there are over n / 100 edges, only nodes that link can be linked to.
+        if len(placed) - 2 == n_nodes // 100:
             filled[:], is_eligible = 0, is_active.copy()
             for active in np.flatnonzero(is_active):
                 put(active, tickets[active])

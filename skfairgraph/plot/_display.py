@@ -4,13 +4,23 @@ from typing import Any, Self
 
 
 class Display:
-    """Holds the figures of a plot. After ``plot``, ``ax_`` and ``figure_`` are matplotlib's."""
+    """Holds the numbers of a plot. A subclass draws them in ``_draw``."""
 
     def _draw(self, ax: Any) -> None:
         raise NotImplementedError
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on ``ax``, or on a new figure."""
+        """Draw the plot, and keep its axes as ``ax_`` and its figure as ``figure_``.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        self
+        """
         if ax is None:
             from matplotlib import pyplot
 

@@ -18,9 +18,9 @@ def _versions(before: Any, after: Any) -> dict[str, Graph]:
     graph = as_graph(before)
     if after is not None:
         return {"before": graph, "after": as_graph(after)}
-    return (
-        {"before": graph} if graph.observed is graph else {"before": graph.observed, "after": graph}
-    )
+    if graph.observed is graph:
+        return {"before": graph}
+    return {"before": graph.observed, "after": graph}
 
 
 class HomophilyDisplay(Display):
@@ -46,16 +46,30 @@ class HomophilyDisplay(Display):
 
     @classmethod
     def from_graphs(cls, before: Any, after: Any = None, *, ax: Any = None) -> Self:
-        """Plot one graph or two. An edited graph alone is shown beside its observed version."""
-        return cls(
-            {name: node_homophily(each) for name, each in _versions(before, after).items()}
-        ).plot(ax)
+        """Plot the homophily of one graph, or of two.
+
+        Parameters
+        ----------
+        before : Graph
+            An edited graph that is passed alone is shown beside its observed version.
+        after : Graph, default=None
+            Another graph to compare it with.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        HomophilyDisplay
+        """
+        homophily = {name: node_homophily(each) for name, each in _versions(before, after).items()}
+        return cls(homophily).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         for name, values in self.homophily.items():
             values = values[~np.isnan(values)]
             label = f"{name} (mean {values.mean():.0%})" if len(values) else f"{name} (no edges)"
-            ax.hist(values, bins=np.linspace(-0.025, 1.025, 22), alpha=0.6, label=label)
+            bins = np.linspace(-0.025, 1.025, 22)  # centred on 0, 5, …, 100 %
+            ax.hist(values, bins=bins, alpha=0.6, label=label)
         ax.set(xlabel="Share of a node's neighbours in its own group", ylabel="Nodes")
         ax.margins(y=0.25)  # room for the legend
         as_percent(ax.xaxis)
@@ -63,7 +77,7 @@ class HomophilyDisplay(Display):
 
 
 class CorrelationDisplay(Display):
-    """How strongly the columns most related to s are related to it.
+    """The columns that are most correlated with s, as bars.
 
     With two groups this is the absolute correlation, and with more the correlation ratio.
 
@@ -96,9 +110,23 @@ class CorrelationDisplay(Display):
         top: int = 10,
         ax: Any = None,
     ) -> Self:
-        """As :meth:`HomophilyDisplay.from_graphs`; ``method`` is ``"pearson"`` or ``"spearman"``.
+        """Plot the correlations in one graph, or in two.
 
-        Both versions are held against the observed groups: it is those that a model could leak.
+        An edited graph's columns are correlated with its observed groups, and not with edited
+        ones, because the observed groups are those that a model could reveal.
+
+        Parameters
+        ----------
+        before, after, ax
+            As for :meth:`HomophilyDisplay.from_graphs`.
+        method : {"pearson", "spearman"}, default="pearson"
+            Whether to correlate the columns' values or their ranks.
+        top : int, default=10
+            How many columns to show.
+
+        Returns
+        -------
+        CorrelationDisplay
         """
         check_values(cls.__name__, {"method": one_of("pearson", "spearman")}, {"method": method})
         columns = {}
@@ -115,9 +143,8 @@ class CorrelationDisplay(Display):
         table = self.correlations.nlargest(self.top, self.correlations.columns[0])
         height = 0.8 / table.shape[1]
         for place, (name, values) in enumerate(table.items()):
-            ax.barh(
-                np.arange(len(table)) - 0.4 + (place + 0.5) * height, values, height, label=name
-            )
+            centres = np.arange(len(table)) - 0.4 + (place + 0.5) * height
+            ax.barh(centres, values, height, label=name)
         name_rows(ax, table.index)
         ax.set_xlabel("Correlation with the group")
         ax.legend()
@@ -129,9 +156,9 @@ class HomophilyHeatmapDisplay(Display):
     Parameters
     ----------
     values : pandas.DataFrame
-        With a row for each h_y and a column for each h_s.
+        The scores, with a row for each h_y and a column for each h_s.
     name : str, default=""
-        For the colour bar.
+        The label of the colour bar.
 
     Examples
     --------
@@ -146,7 +173,21 @@ class HomophilyHeatmapDisplay(Display):
 
     @classmethod
     def from_frame(cls, runs: Any, value: str, *, ax: Any = None) -> Self:
-        """Plot the mean of the column ``value`` by the columns ``h_y`` and ``h_s``."""
+        """Plot the mean of a score over the runs at each point of the grid.
+
+        Parameters
+        ----------
+        runs : pandas.DataFrame or dict
+            A row for each run, with the columns ``h_y``, ``h_s`` and the score.
+        value : str
+            The name of the score's column.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        HomophilyHeatmapDisplay
+        """
         return cls(pd.DataFrame(runs).pivot_table(value, "h_y", "h_s"), name=value).plot(ax)
 
     def _draw(self, ax: Any) -> None:

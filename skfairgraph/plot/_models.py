@@ -31,7 +31,19 @@ class GroupRatesDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, G: Any, y: Any, *, ax: Any = None) -> Self:
-        """Audit a fitted model on these nodes, and plot."""
+        """Audit a fitted classifier, and plot its rates.
+
+        Parameters
+        ----------
+        estimator, G, y
+            As for :func:`~skfairgraph.metrics.audit`.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        GroupRatesDisplay
+        """
         return cls(audit(estimator, G, y)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -59,11 +71,16 @@ class FrontierDisplay(Display):
     Parameters
     ----------
     scores, gaps : array-like of shape (n_candidates,)
-        As fractions.
+        Each candidate's score and gap, as fractions.
     selected : array-like of bool, default=None
         The candidates to mark.
-    score_name, gap_name : str
-        For the axes.
+    score_name, gap_name : str, default="accuracy" and "ΔSP + ΔEO"
+        The labels of the axes.
+
+    Attributes
+    ----------
+    frontier_ : ndarray of int
+        After ``plot``, the positions of the candidates on the line, from the smallest gap up.
 
     Examples
     --------
@@ -86,7 +103,22 @@ class FrontierDisplay(Display):
 
     @classmethod
     def from_results(cls, results: Any, *, scoring: str = "accuracy", ax: Any = None) -> Self:
-        """Plot the ``cv_results_`` of a search on ``fairness_scores``, or a ``frontier_``."""
+        """Plot a table of candidates. A candidate's gap is the sum of its ΔSP and ΔEO.
+
+        Parameters
+        ----------
+        results : pandas.DataFrame or dict
+            The ``cv_results_`` of a search with ``scoring=fairness_scores``, or the ``frontier_``
+            of a :class:`~skfairgraph.FairGNNClassifierCV`.
+        scoring : str, default="accuracy"
+            The score to plot.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        FrontierDisplay
+        """
         table = pd.DataFrame(results).rename(columns=lambda name: name.removeprefix("mean_test_"))
         gaps = table.filter(["neg_delta_sp", "neg_delta_eo"])
         if scoring not in table or gaps.empty:
@@ -94,13 +126,25 @@ class FrontierDisplay(Display):
                 f"The results need {scoring!r} and a gap. Search with scoring=fairness_scores."
             )
         total = -gaps.sum(axis=1, min_count=1)
-        return cls(table[scoring], total, selected=table.get("selected"), score_name=scoring).plot(
-            ax
-        )
+        display = cls(table[scoring], total, selected=table.get("selected"), score_name=scoring)
+        return display.plot(ax)
 
     @classmethod
     def from_estimator(cls, search: Any, *, scoring: str = "accuracy", ax: Any = None) -> Self:
-        """Plot a fitted scikit-learn search, or a :class:`~skfairgraph.FairGNNClassifierCV`."""
+        """Plot the candidates of a fitted search, and mark the one that it chose.
+
+        Parameters
+        ----------
+        search : estimator
+            A scikit-learn search with ``scoring=fairness_scores``, or a
+            :class:`~skfairgraph.FairGNNClassifierCV`.
+        scoring, ax
+            As for :meth:`from_results`.
+
+        Returns
+        -------
+        FrontierDisplay
+        """
         if hasattr(search, "frontier_"):
             return cls.from_results(search.frontier_, scoring=scoring, ax=ax)
         table = pd.DataFrame(search.cv_results_)
@@ -111,6 +155,7 @@ class FrontierDisplay(Display):
         order = np.lexsort((-self.scores, self.gaps))
         order = order[np.isfinite(self.scores + self.gaps)[order]]
         ranked = self.scores[order]
+        # A candidate is on the frontier if it scores higher than all those with smaller gaps.
         self.frontier_ = order[ranked > np.maximum.accumulate(np.append(-np.inf, ranked))[:-1]]
         ax.scatter(self.gaps, self.scores, color="0.65", label="candidates")
         best = self.gaps[self.frontier_], self.scores[self.frontier_]
