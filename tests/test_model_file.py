@@ -233,3 +233,12 @@ def test_other_model_files_are_refused(file, content, message):
 def test_trusted_is_a_list_of_types(trusted):
     with pytest.raises(ValueError, match="trusted must be a list"):
         load_model(SAVED / "format-1.skops", trusted=trusted)
+
+
+def test_a_tilde_is_the_home_folder(file, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(file.parent))
+    model = quick().fit(G, y)
+    save_model("~/model.skops", model)
+    assert file.exists()
+    assert load_model("~").model.predict(G).tolist() == model.predict(G).tolist()

@@ -92,7 +92,7 @@ def save_model(
             f"trusted={sorted({*names, *unknown})} to both save_model and load_model, or save a "
             "part that has none of them, such as a search's best_estimator_."
         )
-    with replacing(Path(path)) as draft:
+    with replacing(Path(path).expanduser()) as draft:
         draft.write_bytes(data)
 
 
@@ -122,7 +122,8 @@ def load_model(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> 
 
     :func:`save_model` shows a round trip.
     """
-    file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    given = Path(path).expanduser()
+    file = given / FILE_NAME if given.is_dir() else given
     names, data = _full_names(trusted), file.read_bytes()
     try:
         return _load(data, names)
