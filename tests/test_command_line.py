@@ -391,3 +391,22 @@ def test_reasons_need_a_model_with_a_reference(tmp_path):
     command = f"predict {saved}/format-1.skops {saved}/nodes.csv --edges {saved}/edges.csv"
     with pytest.raises(SystemExit, match=r"earlier release.*Fit it again"):
         main(words(tmp_path, f"{command} --reasons 2 --out ./out.csv"))
+
+
+def test_a_later_table_can_say_that_minus_one_is_unlabelled(folder, run):
+    G, y = make_biased_graph(120, n_features=2, random_state=0)
+    table = pd.DataFrame(G.X, columns=["a", "b"]).assign(group=G.s, y=y)
+    data = read_graph(table, label="y", sensitive="group")
+    model = GraphLinearClassifier().fit(data.graph, data.target)
+    save_model(folder / "whole.skops", model, data.encoder)
+    table.loc[:19, "y"] = -1
+    table.to_csv(folder / "later.csv", index=False)
+
+    predict = "predict ./whole.skops ./later.csv --out ./later-scored.csv"
+    with pytest.raises(SystemExit, match="pass --unlabelled=-1"):
+        run(predict)
+    run(f"{predict} --unlabelled=-1")
+    scored = pd.read_csv(folder / "later-scored.csv")
+    assert scored["prediction"].tolist() == model.predict(data.graph).tolist()
+    audited = run("audit ./later.csv --model ./whole.skops --unlabelled=-1")
+    assert sum(row["n"] for row in audited["by_group"]) == 100

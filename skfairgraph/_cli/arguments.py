@@ -69,6 +69,10 @@ def _add_files(command: Any, *, is_new: bool = False) -> None:
     add("--edge-sheet", metavar="SHEET", help="the workbook's sheet of links")
 
 
+def _add_unlabelled(add: Any) -> None:
+    add("--unlabelled", metavar="LABEL", help="a label that means unlabelled, such as -1")
+
+
 def _add_trust(command: Any) -> None:
     command.add_argument(
         "--trusted",
@@ -92,7 +96,7 @@ def _add_columns(command: Any, *, trains: bool, has_label: bool = True) -> None:
             help="whether the label is a class or a number, where its values leave doubt",
         )
         add("--positive", metavar="LABEL", help="the outcome that the gaps are about")
-        add("--unlabelled", metavar="LABEL", help="a label that means unlabelled, such as -1")
+        _add_unlabelled(add)
     else:
         command.set_defaults(label=None, task=None, unlabelled=None)
     add(
@@ -246,6 +250,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_files(predict, is_new=True)
     predict.add_argument("--reasons", type=count, metavar="N", help="add each row's N main reasons")
+    _add_unlabelled(predict.add_argument)
     _add_trust(predict)
 
     audit = command(

@@ -25,6 +25,7 @@ _OF_FIRST_TABLE = [
     *("label", "task", "sensitive", "id", "drop", "categorical", "numeric", "include_sensitive"),
     *("unlabelled", "min_count", "repeats", "directed", "similarity"),
 ]
+_OF_LATER_TABLE = ["unlabelled", "allow_empty"]
 
 
 def _read(options: Namespace, names: list[str], **more: Any) -> Bunch:
@@ -61,7 +62,7 @@ def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
             "that read_graph returned."
         )
     context = _read_context(options, saved.encoder)
-    data = _read(options, ["allow_empty"], encoder=saved.encoder, context=context)
+    data = _read(options, _OF_LATER_TABLE, encoder=saved.encoder, context=context)
     parts = estimators_within(saved.model)
     needs_edges = any(getattr(each, "has_edges_", False) and each.needs_edges() for each in parts)
     if needs_edges and not saved.encoder.similarity:
@@ -78,7 +79,7 @@ def _read_context(options: Namespace, encoder: ColumnEncoder) -> Graph | None:
     for sheet, name in [("sheet", "nodes"), ("edge_sheet", "edges")]:
         if len({Path(getattr(each, name) or "").suffix for each in (options, files)}) > 1:
             setattr(files, sheet, None)  # it is a sheet of the other file alone
-    return _read(files, ["allow_empty"], encoder=encoder).rows
+    return _read(files, _OF_LATER_TABLE, encoder=encoder).rows
 
 
 def _require_edges(options: Namespace, rows: Graph, context: Graph | None) -> None:

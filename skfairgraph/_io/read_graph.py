@@ -116,7 +116,8 @@ def read_graph(
     include_sensitive : bool, default=False
         Keep the sensitive columns in X too.
     unlabelled : value or list, default=None
-        Labels that mean unlabelled, such as -1. An empty list says that -1 is a class.
+        Labels that mean unlabelled, such as -1. An empty list says that -1 is a class. With
+        ``encoder``, they are added to the first table's.
     min_count : int, default=None
         Levels in fewer rows are pooled. By default 5, and less in a table of under 80 rows. 1
         keeps every level, and also every class, which otherwise needs four rows.
@@ -152,8 +153,8 @@ def read_graph(
         The sheet of the nodes and of the edges, in a workbook where several would do.
     encoder : ColumnEncoder, default=None
         That of an earlier result, to read new data in the same way. It stands in for the arguments
-        from ``label`` to ``split``, and is the default for those from ``source`` to
-        ``encoding``. The label and sensitive columns may then be absent.
+        from ``label`` to ``split``, except ``unlabelled``, and is the default for those from
+        ``source`` to ``encoding``. The label and sensitive columns may then be absent.
     allow_empty : bool, default=False
         With ``encoder``, accept columns that have become blank.
     context : Graph, default=None
@@ -221,6 +222,8 @@ def read_graph(
         read_groups_as_text(recipe, _names(categorical))
     else:
         recipe = deepcopy(encoder)
+        if (marks := _texts(unlabelled)) is not None:
+            recipe.unlabelled = [*(recipe.unlabelled or []), *marks]
     if missing is not None:
         recipe.missing = _texts(missing)
     table_choices = TableChoices(
