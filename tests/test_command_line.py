@@ -88,6 +88,7 @@ def test_fit_gives_its_verdict_and_strict_insists_on_it(folder, run, capsys):
     printed = " ".join(capsys.readouterr().out.split())
     report = (folder / "strict/report.html").read_text("utf-8")
     assert "Verdict: unproven" in printed
+    assert "saw these rows' groups" in printed
     for text in (printed, report):
         assert re.search(
             r"limit that is proven is [\d.]+ points.* about [\d,]+ labelled rows", text

@@ -8,10 +8,10 @@ from sklearn.base import ClassifierMixin
 
 from .._compose.recoding import refuse_harmful_recoding
 from .._graph import is_plain
-from .._graph.categories import read_weights
+from .._graph.labels import read_node_labels, read_weights
 from .._graph.pairs import NodePairs, as_cases
 from ..exceptions import ConstantPredictionWarning
-from ..metrics._outcomes import all_classes, read_node_labels
+from ..metrics._outcomes import all_classes
 from .estimator import GraphEstimator
 
 

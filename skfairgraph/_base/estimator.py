@@ -5,20 +5,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._graph import Graph, as_graph, is_plain
-from .._graph.arrays import buffers, is_wide_and_sparse
+from .._graph.arrays import is_wide_and_sparse
 from .._graph.data import GraphData
 from .._graph.reference import typical_node
 from .._utils.params import Rules, check_values
 from ..exceptions import NoGroupsWarning
 from .tags import GraphTags
-
-_LARGEST_FEATURE = 1e36  # networks run in float32, which ends at 3e38
 
 
 class GraphEstimator(BaseEstimator):
@@ -104,7 +101,7 @@ class GraphEstimator(BaseEstimator):
         if not self.allows_text:
             graph.observed.data.refuse_words(name)
         if not self.allows_nan:
-            refuse_missing_features(graph.observed.data, name)
+            graph.observed.data.refuse_non_finite(name)
         if reset:
             self._note_fitted_graph(graph.observed.data)
             self.reference_ = typical_node(graph.observed.data, graph.nodes)
@@ -148,24 +145,3 @@ class GraphEstimator(BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.allows_nan
         return tags
-
-
-def refuse_missing_features(data: GraphData, estimator: str) -> None:
-    """Raise for the first value of X that is NaN, infinite or too large for float32."""
-    values = buffers(data.X)[0]
-    peak = data.cache.get("peak", lambda: np.maximum(values.max(initial=0), -values.min(initial=0)))
-    if peak < _LARGEST_FEATURE:
-        return
-    at = np.argmax(~(np.abs(values) < _LARGEST_FEATURE))
-    if sparse.issparse(data.X):
-        row, column = data.X.indptr.searchsorted(at, side="right") - 1, data.X.indices[at]
-    else:
-        row, column = divmod(at, data.X.shape[1])
-    node = row if data.node_ids is None else data.node_ids[row]
-    name = column if data.feature_names is None else repr(data.feature_names[column])
-    value = data.X[row, column]
-    advice = "Fill it with OnFeatures(SimpleImputer())" if np.isnan(value) else "Rescale it"
-    raise ValueError(
-        f"X contains {'NaN' if np.isnan(value) else value} at node {node}, column {name}, which "
-        f"{estimator} cannot use. {advice} first."
-    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._compose.predicting import predicts_numbers
 from .._graph.categories import Categories
 from .._io.predictions import read_predictions
 from .._io.sources.load import OpenOptions
@@ -15,7 +16,6 @@ from .._io.tables.encoder import ColumnEncoder
 from .._io.tables.roles import read_groups_as_text
 from ..exceptions import TableWarning
 from ..metrics import Audit, RegressionAudit, audit
-from ..metrics._outcomes import predicts_numbers
 from .inputs import describe_files, positive_label, read_for_model, read_links, refuse_flags
 from .outputs import audit_as_data, notes_for_report
 from .staging import staged_if_given

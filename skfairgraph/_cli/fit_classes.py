@@ -16,9 +16,15 @@ from .._io.tables.split import HELD_OUT_SHARE
 from .._report.verdict import explain_verdict, is_refuted, proven_bound, rows_needed
 from .._rules.goal import GOAL_RULES
 from ..metrics import Audit, audit
+from ..metrics._audit_base import IN_SAMPLE_NOTE
 from .fitting import Fitted, stated_split, write_results
 from .inputs import positive_label, refuse_flags
 from .outputs import audit_as_data
+
+_IN_SAMPLE = (
+    "The model saw these rows' groups, though not their labels, so their selection gap flatters "
+    "it. The verdict is about new people."
+)
 
 
 def check_options(options: Namespace) -> None:
@@ -70,7 +76,8 @@ def fit_and_write(options: Namespace, data: Bunch, folder: Path) -> Fitted:
         "plain": audit_as_data(plain),
     }
     verdict = f"Verdict: {model.verdict_}. {explain_verdict(model, share)}"
-    return Fitted(summary, result, [model.description_, verdict])
+    caveats = [_IN_SAMPLE] if IN_SAMPLE_NOTE in result.notes else []
+    return Fitted(summary, result, [*caveats, model.description_, verdict])
 
 
 def _withdraw_if_refuted(model: Any, result: Audit) -> None:
@@ -92,7 +99,7 @@ def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:
         advice = " To predict a number, pass --task regression."
         raise ValueError(
             f"The label {classes.tolist()[counts.argmin()]!r} of {options.label!r} is in only "
-            f"{counts.min()} rows{which}, and a class needs {MIN_LABELS_A_CLASS}."
+            f"{counts.min()} of the rows{which}, and a class needs {MIN_LABELS_A_CLASS}."
             f"{advice if classes.dtype.kind in 'if' else ''}"
         )
     if is_stated:

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
+from .._compose.predicting import predict_with_scores, predicts_numbers
 from .._utils.text import printable
 from ..exceptions import OtherPopulationWarning, SelectionRateWarning, TableWarning
-from ..metrics._outcomes import predict_with_scores, predicts_numbers
 
 _WIDTH = 100  # of the text on a terminal
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from ..metrics._outcomes import predicts_numbers
+from .._compose.predicting import predicts_numbers
 from .inputs import read_for_model
 from .outputs import prediction_table, write_csv
 from .staging import out_path, staged

@@ -12,9 +12,9 @@ from .._base.transformer import GraphTransformer
 from .._graph import Graph
 from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
+from .._graph.labels import read_node_labels
 from .._graph.operators import operator_rows
 from ..exceptions import OtherPopulationWarning
-from ..metrics._outcomes import read_node_labels
 
 
 class NeighbourLabels(GraphTransformer):

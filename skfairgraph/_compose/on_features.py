@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.tags import GraphTags
 from .._base.transformer import GraphTransformer
 from .._graph import Graph
-from .._graph.arrays import check_same_order, dense, from_foreign
-from .._graph.categories import check_length
+from .._graph.arrays import check_length, check_same_order, dense, from_foreign
 from .._graph.data import GraphData
 from .._graph.features import column_names, read_features
 from .._utils.params import Rules, having

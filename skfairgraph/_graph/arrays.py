@@ -144,3 +144,11 @@ def check_same_order(value: Any, ids: Any, name: str, other: str) -> None:
 def plain_value(value: Any) -> Any:
     """A NumPy scalar as the Python one, which reads better in a message."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def check_length(name: str, length: int, other: str, expected: int) -> None:
+    if length != expected:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {name} has {length} and {other} has "
+            f"{expected}. They need one entry for each, in the same order."
+        )

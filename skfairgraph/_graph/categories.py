@@ -1,17 +1,12 @@
-"""Groups and labels in any form, as integer codes, and the weights of labels."""
+"""Groups, and any other categories, as integer codes."""
 
-import warnings
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import reduce
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import check_array
 
 from .arrays import from_foreign, plain_value
 
@@ -19,12 +14,6 @@ UNKNOWN = -1  # as an index it picks the last entry, so look-up tables keep the 
 _UNLISTED = -2
 MAX_GROUPS = 500  # the intervals compare every pair of groups
 MAX_NUMERIC_GROUPS = 20  # more distinct numbers than this are a measurement, such as an age
-MAX_CLASSES = 100  # a label with more values is a measurement or an id
-_LARGEST_NUMBER = 1e150  # its square is still a float
-FOR_NUMBERS = (
-    "To predict a number, use FairGNNRegressor, with delta_mean, delta_ks and RegressionAudit. "
-    "For classes, bin it, for example with pandas.cut."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +65,7 @@ class Categories:
 
 def read_categories(values: Any, name: str) -> Categories:
     """Code one column of values in sorted order. NaN, None and ``pd.NA`` are unknown."""
-    values = _as_array(values)
+    values = as_array(values)
     if values.ndim != 1:
         raise ValueError(f"{name} must have one value a node, but its shape is {values.shape}.")
     codes, names = pd.factorize(values)
@@ -93,7 +82,7 @@ def read_categories(values: Any, name: str) -> Categories:
     return Categories(np.append(np.argsort(order), UNKNOWN)[codes], names[order])
 
 
-def _as_array(values: Any) -> np.ndarray:
+def as_array(values: Any) -> np.ndarray:
     values = from_foreign(values)
     if isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # NumPy would turn a NaN beside text into "nan"
@@ -108,7 +97,7 @@ def read_groups(s: Any, name: str = "s") -> Categories:
     elif isinstance(s, pd.Series | pd.Categorical):
         columns = [s]
     else:
-        s = _as_array(s)
+        s = as_array(s)
         columns = list(s.T) if s.ndim == 2 else [s]
     if not columns:
         raise ValueError(f"{name} has no columns. It needs one value a node.")
@@ -141,7 +130,7 @@ def _read_group_column(column: Any, name: str) -> Categories:
     names = groups.names
     if names.dtype.kind in "iuf" and not isinstance(column.dtype, pd.CategoricalDtype):
         mostly_distinct = len(names) > max(2, groups.known.sum() / 2)
-        if len(names) > MAX_NUMERIC_GROUPS or (mostly_distinct and _has_fractions(names)):
+        if len(names) > MAX_NUMERIC_GROUPS or (mostly_distinct and has_fractions(names)):
             raise ValueError(
                 f"{name} looks continuous: it has {len(names):,} distinct numbers. Bin it into "
                 "groups, for example with pandas.cut; if each number is a group, pass it as text "
@@ -161,7 +150,7 @@ def has_ambiguous_minus_one(names: np.ndarray) -> bool:
     return names.dtype.kind in "if" and len(names) > 2 and names[0] == -1
 
 
-def _has_fractions(numbers: np.ndarray) -> bool:
+def has_fractions(numbers: np.ndarray) -> bool:
     return not (np.isfinite(numbers) & (numbers == np.floor(numbers))).all()
 
 
@@ -171,83 +160,3 @@ def _intersect(first: Categories, second: Categories) -> Categories:
     codes[known], pairs = pd.factorize((first.codes * width + second.codes)[known], sort=True)
     names = [f"{first.names[pair // width]} & {second.names[pair % width]}" for pair in pairs]
     return Categories(codes, np.array(names, dtype=object))
-
-
-def _one_column(y: Any, name: str) -> np.ndarray:
-    y = _as_array(y)
-    if y.ndim == 2 and y.shape[1] == 1:
-        warnings.warn(
-            f"A column-vector {name} was passed when a 1d array was expected. Use ravel().",
-            DataConversionWarning,
-            stacklevel=3,
-        )
-        return y.ravel()
-    return y
-
-
-def read_numbers(y: Any, name: str = "y") -> np.ndarray:
-    """Numeric labels as floats. NaN and None mean unlabelled."""
-    y = _one_column(y, name)
-    if y.ndim != 1:
-        raise ValueError(f"{name} must have one value a node, but its shape is {y.shape}.")
-    is_known = ~pd.isna(y)
-    if y.dtype.kind not in "biuf":
-        is_number = [isinstance(each, Real | Decimal | np.bool_) for each in y[is_known]]
-        if not all(is_number) or y.dtype.kind in "mM":
-            raise ValueError(
-                f"Unknown label type: {name} has {plain_value(y[is_known][np.argmin(is_number)])!r}"
-                ", and real numbers are needed. For classes, use a classifier and its metrics."
-            )
-    numbers = np.full(len(y), np.nan)
-    numbers[is_known] = y[is_known]
-    if (is_huge := np.abs(numbers) > _LARGEST_NUMBER).any():
-        raise ValueError(
-            f"{name} has {numbers[is_huge][0]} at position {is_huge.argmax()}, which is infinity "
-            "or too large to square. Use NaN where a number is unknown."
-        )
-    return numbers
-
-
-def read_labels(y: Any, name: str = "y") -> Categories:
-    """Code class labels. NaN and None mean unlabelled."""
-    y = _one_column(y, name)
-    labels = read_categories(y, name)
-    classes = labels.names
-    if classes.dtype.kind in "fc" and (classes.dtype.kind == "c" or _has_fractions(classes)):
-        raise ValueError(
-            f"Unknown label type: {name} is continuous, and class labels are needed. {FOR_NUMBERS}"
-        )
-    if has_ambiguous_minus_one(classes):
-        raise ValueError(
-            f"{name} has -1 beside {classes[1]:g} and {classes[2]:g}, which is ambiguous. If -1 "
-            f"means unlabelled, use NaN: np.where({name} == -1, np.nan, {name}). If it is a "
-            f"class, rename the classes: {name} + 1, or {name}.astype(str)."
-        )
-    return labels
-
-
-def read_weights(sample_weight: Any, n_nodes: int, owner: str = "the graph") -> np.ndarray:
-    """Check the weights of the selected nodes. None means ones."""
-    if sample_weight is None:
-        return np.ones(n_nodes)
-    weights = check_array(
-        from_foreign(sample_weight), ensure_2d=False, dtype=float, input_name="sample_weight"
-    )
-    if weights.ndim != 1:
-        raise ValueError(f"sample_weight needs one value a node, not the shape {weights.shape}.")
-    check_length("sample_weight", len(weights), owner, n_nodes)
-    if weights.min() < 0:
-        raise ValueError(
-            f"sample_weight has the value {weights.min()}. Weights cannot be negative."
-        )
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
-    return weights
-
-
-def check_length(name: str, length: int, other: str, expected: int) -> None:
-    if length != expected:
-        raise ValueError(
-            f"Found inconsistent numbers of samples: {name} has {length} and {other} has "
-            f"{expected}. They need one entry for each, in the same order."
-        )

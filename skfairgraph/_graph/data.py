@@ -9,11 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from .adjacency import read_adjacency
-from .arrays import buffers, freeze, from_foreign
+from .arrays import buffers, check_length, freeze, from_foreign
 from .cache import Cache
-from .categories import UNKNOWN, Categories, check_length
+from .categories import UNKNOWN, Categories
 from .features import column_names, read_features
 from .text_columns import TextColumns
+
+_LARGEST_FEATURE = 1e36  # networks run in float32, which ends at 3e38
 
 
 class Origin:
@@ -178,6 +180,28 @@ class GraphData:
                 f"not numeric, and {user} needs numbers. Encode it first, for example with "
                 "OnFeatures(ColumnTransformer(...)), or use skfairgraph.datasets.read_graph."
             )
+
+    def refuse_non_finite(self, user: str) -> None:
+        """Raise for the first value of X that is NaN, infinite or too large for float32."""
+        values = buffers(self.X)[0]
+        peak = self.cache.get(
+            "peak", lambda: np.maximum(values.max(initial=0), -values.min(initial=0))
+        )
+        if peak < _LARGEST_FEATURE:
+            return
+        at = np.argmax(~(np.abs(values) < _LARGEST_FEATURE))
+        if sparse.issparse(self.X):
+            row, column = self.X.indptr.searchsorted(at, side="right") - 1, self.X.indices[at]
+        else:
+            row, column = divmod(at, self.X.shape[1])
+        node = row if self.node_ids is None else self.node_ids[row]
+        name = column if self.feature_names is None else repr(self.feature_names[column])
+        value = self.X[row, column]
+        advice = "Fill it with OnFeatures(SimpleImputer())" if np.isnan(value) else "Rescale it"
+        raise ValueError(
+            f"X contains {'NaN' if np.isnan(value) else value} at node {node}, column {name}, "
+            f"which {user} cannot use. {advice} first."
+        )
 
     def table(self, rows: Any = slice(None)) -> Any:
         """These rows for a scikit-learn estimator: a copy, with its names and its text."""

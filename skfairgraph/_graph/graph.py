@@ -11,8 +11,8 @@ from scipy import sparse
 
 from . import convert
 from .adjacency import read_adjacency
-from .arrays import check_same_order, dense, freeze, from_foreign
-from .categories import Categories, check_length, read_groups
+from .arrays import check_length, check_same_order, dense, freeze, from_foreign
+from .categories import Categories, read_groups
 from .data import GraphData, Links
 from .features import column_names, read_features, row_ids
 from .indexing import select_rows, selects_rows_only

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from .._base.estimator import GraphEstimator
 from .._base.tags import takes_graphs
 from .._compose.fitting import fit_in_place, steps_of
+from .._compose.predicting import class_scores
 from .._compose.wrapped import estimators_within
 from .._graph import Graph
 from .._graph.data import GraphData
@@ -16,7 +17,6 @@ from .._methods.fair_gnn import FairGNNClassifier
 from .._tasks.base import Nodes
 from .._tasks.classes import Classification
 from .._utils.seeds import set_seeds
-from ..metrics._outcomes import class_scores
 from .linear import GraphLinearClassifier
 from .trees import GraphTreesClassifier
 

@@ -11,13 +11,12 @@ from sklearn.metrics import r2_score
 
 from .._base.network import NetworkEstimator
 from .._graph import Graph, as_graph, is_plain
-from .._graph.categories import read_weights
+from .._graph.labels import read_node_numbers, read_weights
 from .._tasks.logits import Head
 from .._tasks.numbers import Regression
 from .._tasks.reading import read_regression
 from .._utils.params import BOOLEAN, Rules, integer, real
 from ..exceptions import ConstantPredictionWarning
-from ..metrics._numbers import read_node_numbers
 from ..nn import Epoch, Network, Schedule, Task, Trainer
 from ..nn._penalties import MeanGaps
 from .linear_part import LinearPart, Residuals, linear_output

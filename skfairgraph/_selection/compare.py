@@ -11,7 +11,9 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from .._compose.fitting import fit_in_place
+from .._compose.predicting import predicts_numbers
 from .._graph import Graph, as_graph
+from .._graph.labels import read_node_labels
 from .._models.cluster import on_active_cluster
 from .._models.running import run_fits
 from .._tasks.folds import SPLITS, split_positions
@@ -19,7 +21,6 @@ from .._utils.params import NONE, Rule, check_values, integer
 from .._utils.seeds import set_seeds
 from .._utils.text import one_line_repr
 from ..metrics import fairness_scores
-from ..metrics._outcomes import predicts_numbers, read_node_labels
 
 MAJORITY = "majority"
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base.tags import GraphTags, takes_graphs
 from .._compose.fitting import steps_of
+from .._compose.predicting import chosen_pos_label
 from .._graph import Graph, is_plain
 from .._graph.categories import UNKNOWN
 from .._graph.data import GraphData
@@ -37,7 +38,6 @@ from .._tasks.folds import Fold, make_folds
 from .._tasks.splits import hold_out
 from .._utils.params import Rules, having, real
 from ..exceptions import OtherPopulationWarning
-from ..metrics._outcomes import chosen_pos_label
 from .fair_gnn_cv import FairGNNClassifierCV
 
 # An inner search looks for accuracy alone, so that fairness is paid for once.

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .._graph import Graph
-from .._graph.arrays import from_foreign
-from .._graph.categories import UNKNOWN, check_length
+from .._graph.arrays import check_length, from_foreign
+from .._graph.categories import UNKNOWN
 from .._utils.params import Rule, integer, one_of
 from .base import Nodes, Task
 from .splits import stratified_folds

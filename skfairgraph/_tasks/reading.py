@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._graph import Graph, as_graph
-from .._graph.categories import FOR_NUMBERS, MAX_CLASSES, UNKNOWN, read_weights
+from .._graph.categories import UNKNOWN
+from .._graph.labels import (
+    FOR_NUMBERS,
+    MAX_CLASSES,
+    read_node_labels,
+    read_node_numbers,
+    read_weights,
+)
 from .._utils.arguments import argument
 from ..exceptions import WildLabelWarning
-from ..metrics._numbers import read_node_numbers
-from ..metrics._outcomes import positive_code, read_node_labels
+from ..metrics._outcomes import positive_code
 from .base import Nodes
 from .classes import Classification
 from .numbers import Regression, standardised

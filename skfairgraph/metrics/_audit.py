@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._compose.predicting import predicts_numbers
 from .._graph import as_graph
 from .._graph.pairs import as_cases
 from ._audit_base import AuditBase, Subject, check_confidence
@@ -14,7 +15,7 @@ from ._chance import chance_gaps
 from ._confusion import GAP_RATES, RATES, RATIO, judged_classes, ratio
 from ._intervals import Intervals
 from ._numbers import Numbers
-from ._outcomes import Outcomes, positive_code, predicts_numbers
+from ._outcomes import Outcomes, positive_code
 from ._regression_audit import audit_numbers
 
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 from .._compose.wrapped import estimators_within, reads_links
 from .._graph import Graph, is_plain
-from .._graph.categories import Categories, check_length
+from .._graph.arrays import check_length
+from .._graph.categories import Categories
 from .._graph.pairs import NodePairs, PairData, as_cases
 from .._utils.files import replacing
 from .._utils.params import check_values, real
@@ -19,9 +20,9 @@ from .._utils.text import printable
 from ._ties import Ties, read_clusters
 
 IN_SAMPLE_NOTE = (
-    "This model was fitted to close the gaps over all nodes of its training graph. On that "
-    "graph they are in-sample: true of these predictions, and smaller than on a new graph. "
-    "For that figure, fit on G.hide_groups(test)[train], or on G.subgraph(train)."
+    "This model was fitted to close the gaps over all nodes whose groups it saw. If it saw those "
+    "of the audited nodes, these gaps are in-sample: true of these predictions, but likely smaller "
+    "than for new nodes. Fitting on G.hide_groups(test)[train] or G.subgraph(train) avoids that."
 )
 
 

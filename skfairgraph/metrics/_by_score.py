@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from .._graph.arrays import from_foreign
-from .._graph.categories import UNKNOWN, check_length
+from .._graph.arrays import check_length, from_foreign
+from .._graph.categories import UNKNOWN
 from ._confusion import GAP_RATES, RATIO, Confusion, judged_classes, ratio
 from ._outcomes import Outcomes
 

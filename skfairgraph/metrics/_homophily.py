@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._graph import as_graph
-from .._graph.arrays import row_slices
-from .._graph.categories import UNKNOWN, check_length, read_categories
+from .._graph.arrays import check_length, row_slices
+from .._graph.categories import UNKNOWN, read_categories
 from .._graph.threads import run_in_threads
 from ._confusion import ratio
 

@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
-from .._base.estimator import refuse_missing_features
 from .._graph import Graph, as_graph
 from .._graph.arrays import dense, is_wide_and_sparse
 from .._graph.categories import Categories
@@ -60,7 +59,7 @@ def leakage(G: Any, *, random_state: Any = 0) -> dict[str, float]:
     check_values("leakage", {"random_state": SEED}, locals())
     graph, seed = as_graph(G), draw_seed(random_state)
     graph.data.refuse_words("leakage")
-    refuse_missing_features(graph.data, "leakage")
+    graph.data.refuse_non_finite("leakage")
     nodes, groups = _sample(graph, seed)
     X = graph.data.X[nodes]
     X = X if is_wide_and_sparse(X) else dense(X)

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from .._graph import Graph, as_graph
-from .._graph.categories import UNKNOWN, Categories, check_length, read_numbers, read_weights
+from .._graph import as_graph
+from .._graph.arrays import check_length
+from .._graph.categories import UNKNOWN, Categories
+from .._graph.labels import read_node_numbers, read_numbers, read_weights
 from ..exceptions import UndefinedRateWarning
 from ._confusion import ratio, spread
-from ._outcomes import check_node_order, groups_to_compare, read_sensitive_features
+from ._outcomes import groups_to_compare, read_sensitive_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +109,6 @@ class Numbers:
             "rmse": float(np.sqrt(np.average(errors**2, weights=weights))),
             "mae": float(np.average(np.abs(errors), weights=weights)),
         }
-
-
-def read_node_numbers(y: Any, graph: Graph, name: str = "y") -> np.ndarray:
-    """The numeric labels of the selected nodes of a graph."""
-    numbers = read_numbers(y, name)
-    check_node_order(y, len(numbers), graph, name)
-    return numbers
 
 
 def _read_predictions(y_pred: Any) -> np.ndarray:

@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, is_regressor
 
-from .._compose.wrapped import estimators_within, steps_of_fitted
+from .._compose.predicting import (
+    chosen_pos_label,
+    predict_with_scores,
+    predicts_numbers,
+)
 from .._graph import Graph
-from .._graph.arrays import check_same_order, plain_value
-from .._graph.categories import Categories, check_length, read_groups, read_labels, read_weights
+from .._graph.arrays import check_length, check_same_order, plain_value
+from .._graph.categories import Categories, read_groups
+from .._graph.labels import read_labels, read_node_labels, read_weights
 from .._graph.pairs import as_cases
 from ..exceptions import UndefinedRateWarning
 from ._confusion import GAP_RATES, RATIO, Confusion
@@ -147,11 +151,6 @@ def groups_to_compare(graph: Graph) -> Categories:
     return groups
 
 
-def predicts_numbers(estimator: Any) -> bool:
-    """Whether this is a regressor. Any object with ``predict`` may be audited, with tags or not."""
-    return isinstance(estimator, BaseEstimator) and is_regressor(estimator)
-
-
 def refuse_regressor(estimator: Any) -> None:
     if predicts_numbers(estimator):
         raise ValueError(
@@ -167,37 +166,6 @@ def _read_truth(G: Any, y: Any) -> tuple[Categories, Categories]:
     if not true.known.any():
         raise ValueError("y has no labels to score against: all of its values are missing.")
     return true, groups
-
-
-def class_scores(estimator: Any, G: Any) -> np.ndarray | None:
-    """A score for each node and class, or None from a model that only predicts."""
-    if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(G))
-    if hasattr(estimator, "decision_function"):
-        scores = np.asarray(estimator.decision_function(G))
-        return scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2
-    return None
-
-
-def predict_with_scores(estimator: Any, G: Any) -> tuple[Any, np.ndarray | None]:
-    """The predictions and the ``class_scores``, in one pass if the highest score decides."""
-    scores = class_scores(estimator, G)
-    if scores is not None and getattr(steps_of_fitted(estimator)[-1], "_takes_likeliest", False):
-        return estimator.classes_[scores.argmax(axis=1)], scores
-    return estimator.predict(G), scores
-
-
-def read_node_labels(y: Any, graph: Graph, name: str = "y") -> Categories:
-    """The labels of the selected nodes of a graph."""
-    labels = read_labels(y, name)
-    check_node_order(y, len(labels.codes), graph, name)
-    return labels
-
-
-def check_node_order(y: Any, n_labels: int, graph: Graph, name: str) -> None:
-    check_length(name, n_labels, "the graph", len(graph))
-    if graph.observed.data.node_ids is not None:
-        check_same_order(y, graph.node_ids, name, "the graph's X")
 
 
 def positive_code(classes: np.ndarray, pos_label: Any, name: str = "pos_label") -> int:
@@ -235,16 +203,3 @@ def _default_positive(classes: np.ndarray) -> int:
     raise ValueError(
         f"It is not plain which of {classes.tolist()} is the positive class. Pass pos_label."
     )
-
-
-def chosen_pos_label(estimator: Any) -> Any:
-    """The positive class that a model, or the one that decides for it, was given; or None."""
-    for each in estimators_within(estimator):
-        label = getattr(each, "pos_label_", getattr(each, "pos_label", None))
-        if label is not None and hasattr(each, "predict"):
-            # An ensemble's members know the classes by their positions.
-            inner, outer = (list(getattr(model, "classes_", [])) for model in (each, estimator))
-            return (
-                outer[inner.index(label)] if label in inner and len(inner) == len(outer) else label
-            )
-    return None

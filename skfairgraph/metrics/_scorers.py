@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._compose.predicting import predicts_numbers
 from ._confusion import Confusion, defined_sum, roc_auc
 from ._numbers import Numbers
-from ._outcomes import Outcomes, predicts_numbers, refuse_regressor
+from ._outcomes import Outcomes, refuse_regressor
 
 
 def fairness_scores(estimator: Any, G: Any, y: Any) -> dict[str, float]:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._graph import Graph
-from .._graph.categories import UNKNOWN, check_length, read_categories
+from .._graph.arrays import check_length
+from .._graph.categories import UNKNOWN, read_categories
 from .._graph.data import GraphData, Links
 from .._graph.link_origin import links_follow_columns
 from .._graph.operators import operator_rows

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph.categories import MAX_CLASSES, Categories, has_ambiguous_minus_one, read_categories
+from ..._graph.categories import Categories, has_ambiguous_minus_one, read_categories
+from ..._graph.labels import MAX_CLASSES
 from ..._utils.arguments import argument
 from ..._utils.text import listed, quoted
 from .encoder import ColumnEncoder

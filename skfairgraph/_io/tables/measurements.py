@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..._graph.categories import MAX_CLASSES, Categories, read_categories
+from ..._graph.categories import Categories, read_categories
+from ..._graph.labels import MAX_CLASSES
 from ..._utils.arguments import argument
 from .encoder import ColumnEncoder
 from .ids import looks_like_ids

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph import Graph
-from .encoder import ColumnEncoder
+from .._graph import Graph
+from .._io.tables.encoder import ColumnEncoder
 
 
 def read_columns(columns: Any, graph: Graph, reserved: list[str]) -> tuple[list[str], np.ndarray]:
