@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 import pytest
-from lending import write_tables
+from lender_tables import write_tables
 from new_method import MeanMatchingClassifier
 from scipy import sparse
 from sklearn.pipeline import make_pipeline

@@ -1,16 +1,17 @@
-"""The README, the manual and the example scripts run."""
+"""The code of the README and the manual runs, as do the studies. The build runs the gallery."""
 
 import re
 import runpy
-import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+STUDIES = ROOT / "examples/papers"
 
 
 def python_blocks(page):
@@ -40,6 +41,20 @@ def test_every_public_name_has_an_example_and_is_in_the_reference(name):
         assert ">>>" in getattr(module, each).__doc__, each
 
 
+@pytest.fixture
+def run_study(monkeypatch, tmp_path):
+    """Runs a script of examples/papers with --quick. A new process would import torch again."""
+    monkeypatch.syspath_prepend(STUDIES)
+    monkeypatch.chdir(tmp_path)
+
+    def run(script):
+        monkeypatch.setattr(sys, "argv", [f"{script}.py", "--quick"])
+        runpy.run_path(str(STUDIES / f"{script}.py"), run_name="__main__")
+
+    yield run
+    pyplot.close("all")
+
+
 @pytest.mark.parametrize(
     ("script", "table"),
     [
@@ -53,32 +68,15 @@ def test_every_public_name_has_an_example_and_is_in_the_reference(name):
         ("leakage", "leakage-settings"),
     ],
 )
-def test_the_experiments_in_quick_mode(script, table, tmp_path):
-    command = [sys.executable, ROOT / f"examples/papers/{script}.py", "--quick"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+def test_the_experiments_in_quick_mode(script, table, run_study, tmp_path):
+    run_study(script)
     assert "±" in (tmp_path / f"build/results/{table}.md").read_text("utf-8")
     if script == "beyond":  # a second run resumes, and so stores nothing new
         stores = {file: file.read_text() for file in tmp_path.glob("build/runs/*")}
-        subprocess.run(command, cwd=tmp_path, check=True)
+        run_study(script)
         assert {file: file.read_text() for file in stores} == stores
 
 
-def test_the_study_of_intervals_in_quick_mode(tmp_path):
-    command = [sys.executable, ROOT / "examples/papers/intervals.py", "--quick"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+def test_the_study_of_intervals_in_quick_mode(run_study, tmp_path):
+    run_study("intervals")
     assert "Unseen: A cubic lattice" in (tmp_path / "build/results/coverage.md").read_text("utf-8")
-
-
-def test_the_graphair_search_example():
-    printed = subprocess.check_output(
-        [sys.executable, ROOT / "examples/search_graphair.py"], text=True
-    )
-    assert printed.count("'embed__alpha': 1") == 2  # for each classifier, fairness wins
-
-
-def test_the_lending_example(tmp_path):
-    printed = subprocess.check_output(
-        [sys.executable, ROOT / "examples/lending.py"], cwd=tmp_path, text=True
-    )
-    assert re.search(r"income .* neighbours +fairness rule decision\nc4000 ", printed)
-    assert "What drives the gap" in (tmp_path / "report.html").read_text("utf-8")

@@ -37,13 +37,3 @@ def mean_distance(h, s):
     """How far the groups' means are from the overall mean, in standard deviations."""
     h = (h - h.mean(dim=0)) / (h.var(dim=0) + 1e-6).sqrt()
     return torch.stack([h[s == group].mean(dim=0).norm() for group in s.unique()]).mean()
-
-
-if __name__ == "__main__":
-    from skfairgraph import FairGNNClassifier, compare
-    from skfairgraph.datasets import make_biased_graph
-
-    G, y = make_biased_graph(3000, random_state=0)
-    models = {"plain": FairGNNClassifier("sage", lam=0), "new": MeanMatchingClassifier()}
-    runs = compare(models, G, y, cv=3, seeds=1)
-    print(runs.groupby("estimator")[["accuracy", "neg_delta_sp", "neg_delta_eo"]].mean())
