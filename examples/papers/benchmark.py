@@ -18,7 +18,6 @@ from study import CONSTANT_SHARE, Study, grid, halves, spread
 from skfairgraph.metrics import delta_sp
 
 GRAPHS = ["German", "Credit", "Bail without TIME", "NBA", "Income", "Amherst41", "Johns Hopkins55"]
-GRAPHS += ["Synthetic"]
 N_SPLITS = 3
 VALIDATION_SHARE = 0.3  # of the labels, as in FairThresholdClassifier
 SHOWN_BOUNDS = [0.02, 0.05]

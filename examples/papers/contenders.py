@@ -24,6 +24,7 @@ BUDGET = 10  # settings for each method
 BOUNDS = [0.01, 0.02, 0.05, 0.1, 1.0]
 ENCODERS = ["gcn", "sage"]
 SEARCH_ENCODERS = ["sage"]  # so that the search has 10 candidates; by default it has 14
+REDUCTION_ROUNDS = 12  # with fairlearn's default of 50, its five fits on Credit take ten minutes
 # The rivals spend half of their budget on these, and half on BOUNDS.
 TREES = [
     {"hops": 0, "max_leaf_nodes": 6},
@@ -94,7 +95,7 @@ def fairlearn_reduction(data):
     larger_share = np.bincount(s[data.train]).max() / len(data.train)
     for bound in BOUNDS[: 1 if data.quick else None]:
         parity = DemographicParity(difference_bound=bound * larger_share)
-        model = ExponentiatedGradient(clone(trees), parity)
+        model = ExponentiatedGradient(clone(trees), parity, max_iter=REDUCTION_ROUNDS)
         model.fit(X[data.train], y[data.train], sensitive_features=s[data.train])
         yield None, model.predict(X, random_state=data.seed)
 
