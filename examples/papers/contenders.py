@@ -11,6 +11,7 @@ import numpy as np
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from oxonfair import DataDict, FairPredictor, group_metrics
+from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
@@ -24,7 +25,6 @@ BUDGET = 10  # settings for each method
 BOUNDS = [0.01, 0.02, 0.05, 0.1, 1.0]
 ENCODERS = ["gcn", "sage"]
 SEARCH_ENCODERS = ["sage"]  # so that the search has 10 candidates; by default it has 14
-REDUCTION_ROUNDS = 12  # with fairlearn's default of 50, its five fits on Credit take ten minutes
 # The rivals spend half of their budget on these, and half on BOUNDS.
 TREES = [
     {"hops": 0, "max_leaf_nodes": 6},
@@ -91,11 +91,14 @@ def best_trees(data):
 
 def fairlearn_reduction(data):
     (X, trees), y, s = best_trees(data), data.target, data.s
+    trees = clone(trees).set_params(early_stopping=False, max_iter=trees.n_iter_)
+    # The trees would bin the columns again in each weighted fit, which takes most of their time.
+    X = np.ceil(rankdata(X, method="min", axis=0) * trees.max_bins / len(X))
     # fairlearn bounds each group's distance from the overall rate, and not from the other group.
     larger_share = np.bincount(s[data.train]).max() / len(data.train)
     for bound in BOUNDS[: 1 if data.quick else None]:
         parity = DemographicParity(difference_bound=bound * larger_share)
-        model = ExponentiatedGradient(clone(trees), parity, max_iter=REDUCTION_ROUNDS)
+        model = ExponentiatedGradient(trees, parity)
         model.fit(X[data.train], y[data.train], sensitive_features=s[data.train])
         yield None, model.predict(X, random_state=data.seed)
 
