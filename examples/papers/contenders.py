@@ -25,6 +25,9 @@ BUDGET = 10  # settings for each method
 BOUNDS = [0.01, 0.02, 0.05, 0.1, 1.0]
 ENCODERS = ["gcn", "sage"]
 SEARCH_ENCODERS = ["sage"]  # so that the search has 10 candidates; by default it has 14
+# About what fairlearn sets for 10,000 labels. It would set zero, and never stop early, where the
+# trees fit every training label.
+REDUCTION_TOLERANCE = 0.002
 # The rivals spend half of their budget on these, and half on BOUNDS.
 TREES = [
     {"hops": 0, "max_leaf_nodes": 6},
@@ -98,7 +101,7 @@ def fairlearn_reduction(data):
     larger_share = np.bincount(s[data.train]).max() / len(data.train)
     for bound in BOUNDS[: 1 if data.quick else None]:
         parity = DemographicParity(difference_bound=bound * larger_share)
-        model = ExponentiatedGradient(trees, parity)
+        model = ExponentiatedGradient(trees, parity, nu=REDUCTION_TOLERANCE)
         model.fit(X[data.train], y[data.train], sensitive_features=s[data.train])
         yield None, model.predict(X, random_state=data.seed)
 

@@ -59,12 +59,10 @@ class Study:
         done = dict(json.loads(line) for line in lines if line.endswith("}]"))  # one may be cut off
         keys = [json.dumps(case, sort_keys=True) for case in cases]
         todo = {key: case for key, case in zip(keys, cases, strict=True) if key not in done}
-        results = Parallel(self.options.jobs, return_as="generator")(
-            delayed(_quietly)(function, **case, quick=self.quick) for case in todo.values()
+        results = Parallel(self.options.jobs, return_as="generator_unordered")(
+            delayed(_run_case)(key, function, case, self.quick) for key, case in todo.items()
         )
-        for result, key in zip(
-            tqdm(results, function.__name__, len(todo), disable=not todo), todo, strict=True
-        ):
+        for key, result in tqdm(results, function.__name__, len(todo), disable=not todo):
             done[key] = result
             with store.open("a") as file:
                 file.write("\n" + json.dumps([key, result]))
@@ -97,10 +95,10 @@ def replace_table(folder, name, table):
     raise ValueError(f"No page in {folder} has the line {marker.strip()}")
 
 
-def _quietly(function, **case):
+def _run_case(key, function, case, quick):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the tables mark constants and unmet bounds
-        return function(**case)
+        return key, function(**case, quick=quick)
 
 
 def grid(**choices):
