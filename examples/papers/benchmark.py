@@ -22,10 +22,10 @@ N_SPLITS = 3
 VALIDATION_SHARE = 0.3  # of the labels, as in FairThresholdClassifier
 SHOWN_BOUNDS = [0.02, 0.05]
 LINES = {
-    "Search": {"color": "black", "linewidth": 2.5},
-    "Search, no inferred groups": {"color": "0.5", "linewidth": 2},
-    "fairlearn": {"color": "teal", "linewidth": 2},
-    "OxonFair": {"color": "crimson", "linewidth": 2},
+    "Search": {"color": "black", "linewidth": 2.5, "zorder": 4},
+    "Search, no inferred groups": {"color": "0.55", "linewidth": 2, "zorder": 3},
+    "fairlearn": {"color": "teal", "linewidth": 2, "zorder": 3},
+    "OxonFair": {"color": "crimson", "linewidth": 2, "zorder": 3},
 }
 
 
@@ -165,28 +165,32 @@ def seconds_table(runs):
     ]
 
 
+def draw_frontier(axes, means, majority):
+    """Each method's mean test scores on one graph, as the bound loosens."""
+    styles = zip("osD^v<>PXph*", cycle(colormaps["tab10"].colors))
+    for method, points in means.groupby("method", sort=False):
+        if method in LINES:
+            axes.plot(points.gap, points.accuracy, "o-", label=method, **LINES[method])
+        elif not method.startswith("Search") and not method.endswith("by group"):
+            marker, colour = next(styles)
+            style = {"marker": marker, "color": colour, "linewidth": 0.6, "alpha": 0.7}
+            axes.plot(points.gap, points.accuracy, label=method, markersize=5, **style)
+    for bound in SHOWN_BOUNDS:
+        axes.axvline(100 * bound, color="0.85", zorder=0)
+    limits = axes.get_ylim()  # a majority class far below would squeeze the methods together
+    axes.axhline(majority, color="0.5", linestyle=":", label="The majority class")
+    axes.set(xlim=0, ylim=limits, xlabel="ΔSP, in points", ylabel="Accuracy, in per cent")
+
+
 def frontiers(chosen, facts):
-    """For each graph, each method's mean test scores as the bound loosens."""
-    figure = Figure(figsize=(13, 17), layout="constrained")
+    figure = Figure(figsize=(12, 15), layout="constrained")
+    *panels, key = figure.subplots(4, 2).flat
     means = chosen.groupby(["graph", "method", "bound"], sort=False)[["gap", "accuracy"]].mean()
-    for axes, (graph, fact) in zip(figure.subplots(4, 2).flat, facts.iterrows(), strict=False):
-        others = cycle(zip("osD^v<>PXph*", colormaps["Paired"].colors, strict=True))
-        for method, points in means.loc[graph].groupby("method", sort=False):
-            if method in LINES:
-                axes.plot(
-                    points.gap, points.accuracy, ".-", label=method, zorder=3, **LINES[method]
-                )
-            elif not method.startswith("Search") and not method.endswith("by group"):
-                marker, colour = next(others)
-                style = {"marker": marker, "color": colour, "markeredgecolor": "0.4", "lw": 0.8}
-                axes.plot(points.gap, points.accuracy, label=method, **style)
-        axes.axhline(fact.majority, color="0.5", linestyle=":", label="The majority class")
-        for bound in SHOWN_BOUNDS:
-            axes.axvline(100 * bound, color="0.85", zorder=0)
-        # Where the majority class is far below, it would squeeze the methods together.
-        axes.set_ylim(bottom=max(axes.get_ylim()[0], means.loc[graph].accuracy.min() - 1))
-        axes.set(title=graph, xlim=0, xlabel="ΔSP (points)", ylabel="Accuracy (%)")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    for axes, (graph, majority) in zip(panels, facts.majority.items(), strict=False):
+        draw_frontier(axes, means.loc[graph], majority)
+        axes.set_title(graph, fontweight="bold")
+    key.legend(*panels[0].get_legend_handles_labels(), loc="center", ncols=2, fontsize="large")
+    key.set_axis_off()
     return figure
 
 
