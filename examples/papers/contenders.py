@@ -2,7 +2,7 @@
 
 A method takes a split, and yields ``(bound, decisions)`` for each model that it makes. The
 decisions are for all nodes. ``bound`` is None for a model that has to be chosen on the validation
-nodes; a model that tunes itself on all the labels gives the bound that it was set for.
+nodes; a model that sets its own rule gives the bound that it was set for.
 """
 
 from functools import partial
@@ -28,14 +28,8 @@ SEARCH_ENCODERS = ["sage"]  # so that the search has 10 candidates; by default i
 # About what fairlearn sets for 10,000 labels. It would set zero, and never stop early, where the
 # trees fit every training label.
 REDUCTION_TOLERANCE = 0.002
-# The rivals spend half of their budget on these, and half on BOUNDS.
-TREES = [
-    {"hops": 0, "max_leaf_nodes": 6},
-    {"hops": 0, "max_leaf_nodes": 31},
-    {"hops": 1, "max_leaf_nodes": 12},
-    {"hops": 2, "max_leaf_nodes": 6},
-    {"hops": 2, "max_leaf_nodes": 31},
-]
+# The rivals' settings: the hops of neighbours' means among the columns, and the leaves of a tree.
+TREES = [(0, 6), (0, 31), (1, 12), (2, 6), (2, 31), (0, 3), (0, 12), (1, 6), (2, 12), (3, 12)]
 
 
 def self_tuning(data, *, by_group=False, links=True, **options):
@@ -77,13 +71,13 @@ def before_network(transformer, **options):
     return Pipeline([("edit", transformer), ("clf", sfg.FairGNNClassifier(**options))])
 
 
-def best_trees(data):
+def best_trees(data, y, settings=TREES):
     """The columns and the fitted boosted trees that have the least loss on the validation nodes."""
-    y, trials = data.target, []
-    for setting in TREES[: 1 if data.quick else None]:
-        X = sfg.NodeFeatures(setting["hops"]).fit_transform(data.graph)
+    trials = []
+    for hops, leaves in settings[: 1 if data.quick else None]:
+        X = sfg.NodeFeatures(hops).fit_transform(data.graph)
         trees = HistGradientBoostingClassifier(
-            max_leaf_nodes=setting["max_leaf_nodes"],
+            max_leaf_nodes=leaves,
             max_iter=3 if data.quick else 200,
             early_stopping=True,
             random_state=data.seed,
@@ -93,7 +87,8 @@ def best_trees(data):
 
 
 def fairlearn_reduction(data):
-    (X, trees), y, s = best_trees(data), data.target, data.s
+    y, s = data.target, data.s
+    X, trees = best_trees(data, y, TREES[: BUDGET - len(BOUNDS)])  # each bound is a fit too
     trees = clone(trees).set_params(early_stopping=False, max_iter=trees.n_iter_)
     # The trees would bin the columns again in each weighted fit, which takes most of their time.
     X = np.ceil(rankdata(X, method="min", axis=0) * trees.max_bins / len(X))
@@ -107,29 +102,37 @@ def fairlearn_reduction(data):
 
 
 def fairlearn_thresholds(data):
-    (X, trees), y, s = best_trees(data), data.target, data.s
+    y, s = data.target, data.s
+    X, trees = best_trees(data, y)
     for bound in BOUNDS:
         model = ThresholdOptimizer(
             estimator=trees, prefit=True, predict_method="predict_proba", tol=bound
         )
         model.fit(X[data.val], y[data.val], sensitive_features=s[data.val])
-        yield None, model.predict(X, sensitive_features=s, random_state=data.seed)
+        yield bound, model.predict(X, sensitive_features=s, random_state=data.seed)
 
 
 def oxonfair(data, *, by_group=False):
-    (X, trees), y, s = best_trees(data), data.target, data.s
-    options = {}
+    def probabilities_of(target):
+        """A function of the nodes' positions, so that each target can have its own columns."""
+        X, trees = best_trees(data, target)
+        return lambda nodes: trees.predict_proba(X[nodes[:, 0]])
+
+    y, s, options = data.target, data.s, {}
+    nodes = np.arange(len(y))[:, None]
     if not by_group:
-        groups = clone(trees).fit(X[data.train], s[data.train])
+        groups = probabilities_of(s)
         # Its fast search fails where one group is never likelier than its threshold of 2/3.
-        is_fast = groups.predict_proba(X[data.val]).max(axis=0).min() > 2 / 3
+        is_fast = groups(nodes[data.val]).max(axis=0).min() > 2 / 3
         options = {"inferred_groups": groups, "use_fast": bool(is_fast)}
-    model = FairPredictor(trees, DataDict(y[data.val], X[data.val], s[data.val]), **options)
+    validation = DataDict(y[data.val], nodes[data.val], s[data.val])
+    model = FairPredictor(probabilities_of(y), validation, **options)
+    # It asks for labels in prediction too, and for groups even where it infers them.
+    everyone = DataDict(np.zeros_like(y), nodes, s * by_group)
     for bound in BOUNDS:
         objectives = group_metrics.accuracy, group_metrics.demographic_parity
         model.fit(*objectives, bound, recompute=bound == BOUNDS[0])
-        # It asks for labels in prediction too, and for groups even where it infers them.
-        yield None, model.predict(DataDict(np.zeros_like(y), X, s * by_group))
+        yield bound, model.predict(everyone)
 
 
 METHODS = {

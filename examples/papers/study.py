@@ -142,11 +142,12 @@ def without_group_column(data, name):
 
 
 def halves(graph, seed, quick):
-    """The graph without a column of s, that with the test groups hidden, y, and the two halves."""
+    """The graph without a column of s, that with only the training groups, y, and the halves."""
     data = load(graph, quick)
     G, y = without_group_column(data, graph), data.target
     train, test = train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed)
-    return G, G.hide_groups(test), y, train, test
+    others = np.setdiff1d(G.whole.nodes, G.nodes[train])  # the unlabelled nodes too
+    return G, G.whole.hide_groups(others)[G.nodes], y, train, test
 
 
 def fit(model, data, graph=None):
@@ -173,8 +174,8 @@ def score_split(model, data):
     return score(model, G[data.test], y[data.test]) | score(model, G[data.val], y[data.val], "val_")
 
 
-def spread(values):
-    return f"{np.mean(values):.1f} ± {np.nanstd(values):.1f}"
+def spread(values, ddof=0):
+    return f"{np.mean(values):.1f} ± {pd.Series(values).std(ddof=ddof):.1f}"
 
 
 def summary(runs):
