@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from papers.linked_graphs import DEPENDENT, INDEPENDENT, UNSEEN, blocks, similar_rows
+from linked_graphs import DEPENDENT, INDEPENDENT, UNSEEN, blocks, similar_rows
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 

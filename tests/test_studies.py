@@ -2,20 +2,16 @@
 
 import runpy
 import sys
-from importlib import import_module
 from pathlib import Path
 
+import benchmark
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_array_equal
+from study import replace_table
 
 STUDIES = Path(__file__).parent.parent / "examples/papers"
-
-
-@pytest.fixture(autouse=True)
-def _beside_the_studies(monkeypatch):
-    monkeypatch.syspath_prepend(STUDIES)
 
 
 @pytest.fixture
@@ -63,7 +59,7 @@ def test_the_studies_without_spreads_in_quick_mode(script, table, text, run_stud
 
 
 def test_a_study_replaces_its_own_table_and_nothing_else(tmp_path):
-    page, replace_table = tmp_path / "page.md", import_module("study").replace_table
+    page = tmp_path / "page.md"
     text = "<!-- table: a -->\n\n{}\nWords.\n\n<!-- table: ab -->\n\n| other |\n"
     page.write_text(text.format("| old |\n| --- |\n"))
     replace_table(tmp_path, "a", "| new |\n")
@@ -77,15 +73,13 @@ def test_the_benchmark_chooses_by_the_validation_nodes_and_shuns_constants():
         return {"set_for": None, "val_accuracy": accuracy, "val_gap": gap, "val_selected": selected}
 
     models = [model(90, 8), model(85, 4), model(80, 3), model(86, 0, selected=1)]
-    choose = import_module("benchmark").choose
-    chosen = [choose(models, bound)["val_accuracy"] for bound in (0.1, 0.05, 0.02)]
+    chosen = [benchmark.choose(models, bound)["val_accuracy"] for bound in (0.1, 0.05, 0.02)]
     assert chosen == [90, 85, 80]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("method", ["Search", "Penalty", "EDITS", "fairlearn", "OxonFair"])
 def test_the_benchmark_hides_the_labels_and_groups_of_the_test_nodes(method):
-    benchmark = import_module("benchmark")
     data = benchmark.make_split("German", seed=0, quick=True)
     assert not data.graph[data.test].groups.known.any()
     _, before = next(benchmark.METHODS[method](data))

@@ -10,8 +10,8 @@ from .._base.tags import takes_graphs
 from .._graph.categories import UNKNOWN, Categories
 from .._graph.group_columns import group_association
 from .._io.tables.encoder import ColumnEncoder
+from .._io.tables.reported_columns import read_columns
 from .._utils.seeds import private_generator
-from ..inspection._columns import read_columns
 from ..metrics import edge_homophily
 from ..metrics._audit_base import Subject
 

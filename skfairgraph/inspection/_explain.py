@@ -14,11 +14,11 @@ from .._graph.categories import Categories
 from .._graph.group_columns import group_association
 from .._graph.joining import check_same_columns
 from .._graph.reference import Reference, typical_node, with_whole_codes
+from .._io.tables.reported_columns import read_columns
 from .._models.candidates import input_for, probabilities_of
 from .._rules.bounded import BoundedClassifier
 from .._utils.params import NONE, check_values, integer
 from ..metrics._outcomes import positive_code
-from ._columns import read_columns
 from ._shapley import Game
 
 NEIGHBOURS, RULE, REST = "neighbours", "fairness rule", "all others together"

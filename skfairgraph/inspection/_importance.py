@@ -12,10 +12,10 @@ from sklearn.utils import Bunch
 
 from .._graph import Graph, as_graph
 from .._graph.data import GraphData
+from .._io.tables.reported_columns import read_columns
 from .._models.candidates import input_for
 from .._utils.params import SEED, check_values, integer
 from .._utils.seeds import make_generator
-from ._columns import read_columns
 
 LINKS = "links"
 

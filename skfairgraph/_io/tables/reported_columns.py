@@ -1,12 +1,15 @@
-"""The columns that are reported on, each of which may be several columns of X."""
+"""The columns that are reported on, each of which may be several columns of X.
+
+This is not in ``inspection``, which loads torch, because a report on bare predictions needs it too.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._graph import Graph
-from .._io.tables.encoder import ColumnEncoder
+from ..._graph import Graph
+from .encoder import ColumnEncoder
 
 
 def read_columns(columns: Any, graph: Graph, reserved: list[str]) -> tuple[list[str], np.ndarray]:
