@@ -18,7 +18,7 @@ from study import CONSTANT_SHARE, Study, grid, halves, spread
 from skfairgraph.metrics import delta_sp
 
 GRAPHS = ["German", "Credit", "Bail without TIME", "NBA", "Income", "Amherst41", "Johns Hopkins55"]
-N_SPLITS = 3
+N_SPLITS = 2  # each takes over an hour of one core
 VALIDATION_SHARE = 0.3  # of the labels, as in FairThresholdClassifier
 SHOWN_BOUNDS = [0.02, 0.05]
 LINES = {
