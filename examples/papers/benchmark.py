@@ -108,7 +108,7 @@ def cells_at_bound(chosen, bound, noise):
     competes = ~is_missed & (n_constant == 0) & ~means.index.str.endswith("by group")
     cells = {}
     for method, runs in by_method:
-        cell = f"{spread(runs.accuracy, ddof=1)} ({means.gap[method]:.1f})"
+        cell = f"{spread(runs.accuracy)} ({means.gap[method]:.1f})"
         if competes[method] and means.accuracy[method] == means.accuracy[competes].max():
             cell = f"**{cell}**"
         cells[method] = cell + " ✗" * int(is_missed[method]) + " †" * bool(n_constant[method])
@@ -149,10 +149,10 @@ def links_table(chosen):
         rows.append(
             {
                 "Graph": graph,
-                "Without links": f"{spread(without, ddof=1)} ({gaps['Search, no links']:.1f})",
-                "With links": f"{spread(with_links, ddof=1)} ({gaps['Search']:.1f})",
-                "The links add": spread(with_links - without, ddof=1),
-                "Neighbours' labels add": spread(with_labels - with_links, ddof=1),
+                "Without links": f"{spread(without)} ({gaps['Search, no links']:.1f})",
+                "With links": f"{spread(with_links)} ({gaps['Search']:.1f})",
+                "The links add": spread(with_links - without),
+                "Neighbours' labels add": spread(with_labels - with_links),
             }
         )
     return rows

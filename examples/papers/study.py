@@ -174,8 +174,8 @@ def score_split(model, data):
     return score(model, G[data.test], y[data.test]) | score(model, G[data.val], y[data.val], "val_")
 
 
-def spread(values, ddof=0):
-    return f"{np.mean(values):.1f} ± {pd.Series(values).std(ddof=ddof):.1f}"
+def spread(values):
+    return f"{np.mean(values):.1f} ± {pd.Series(values).std():.1f}"
 
 
 def summary(runs):
