@@ -97,8 +97,21 @@ def _add_columns(command: Any, *, trains: bool, has_label: bool = True) -> None:
         )
         add("--positive", metavar="LABEL", help="the outcome that the gaps are about")
         _add_unlabelled(add)
+        add(
+            "--cluster",
+            metavar="COLUMN",
+            help="what ties rows together, such as a household; by default a customer_id or the "
+            "like that repeats",
+        )
+        add(
+            "--no-cluster",
+            dest="cluster",
+            action="store_false",
+            default=None,
+            help="take each row for a separate person",
+        )
     else:
-        command.set_defaults(label=None, task=None, unlabelled=None)
+        command.set_defaults(label=None, task=None, unlabelled=None, cluster=None)
     add(
         "--sensitive",
         **several,

@@ -13,6 +13,7 @@ from .._graph.categories import Categories
 from .._io.predictions import read_predictions
 from .._io.sources.load import OpenOptions
 from .._io.tables.encoder import ColumnEncoder
+from .._io.tables.people import TableChoices
 from .._io.tables.roles import read_groups_as_text
 from ..exceptions import TableWarning
 from ..metrics import Audit, RegressionAudit, audit
@@ -53,7 +54,8 @@ def _of_model(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
         "held-out rows apart.",
         stacklevel=1,
     )
-    return audit(saved.model, data.graph, data.target), saved.encoder, data.summary
+    result = audit(saved.model, data.graph, data.target, groups=data.clusters)
+    return result, saved.encoder, data.summary
 
 
 def _of_predictions(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
@@ -66,13 +68,14 @@ def _of_predictions(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
     recipe = ColumnEncoder(options.label, options.sensitive, options.id, marks)
     read_groups_as_text(recipe, options.categorical)
     recipe.missing, recipe.task = options.missing, options.task
+    styles = {"decimal": options.decimal, "date_order": options.date_order}
     found = read_predictions(
         options.nodes,
         options.predictions,
         options.column,
         options.scores,
         recipe,
-        {"decimal": options.decimal, "date_order": options.date_order},
+        TableChoices(categorical=options.categorical, styles=styles, cluster=options.cluster),
         OpenOptions(options.encoding, sheet=options.sheet),
     )
     for note in found.notes:
@@ -84,6 +87,8 @@ def _of_predictions(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
     lines = [] if graph is None else [f"Links: {graph.data.links.n_edges:,}"]
     pair = found.labels.values(), found.predicted.values()
     shared: dict[str, Any] = {"sensitive_features": _as_table(found.groups[found.rows])}
+    if found.clusters is not None:
+        shared["groups"] = found.clusters[found.rows]
     if recipe.task == "regression":
         refuse_flags(options, ["positive", "scores"], f"the label {options.label!r} is a number")
         return RegressionAudit.from_predictions(*pair, **shared, graph=graph), recipe, lines

@@ -50,6 +50,7 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
             data.graph,
             data.target,
             cv=options.folds,
+            groups=data.clusters,
             seeds=[options.seed],
             n_jobs=options.jobs,
             verbose=not options.quiet,

@@ -6,18 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
 
 import skfairgraph as sfg
 
 from .._io.tables.labels import MIN_LABELS_A_CLASS
-from .._io.tables.split import HELD_OUT_SHARE
 from .._report.verdict import explain_verdict, is_refuted, proven_bound, rows_needed
 from .._rules.goal import GOAL_RULES
 from ..metrics import Audit, audit
-from ..metrics._audit_base import IN_SAMPLE_NOTE
-from .fitting import Fitted, stated_split, write_results
+from .fitting import Fitted, clusters_of, split_rows, write_results
 from .inputs import positive_label, refuse_flags
 from .outputs import audit_as_data
 
@@ -54,13 +51,17 @@ def fit_and_write(options: Namespace, data: Bunch, folder: Path) -> Fitted:
     known = G if options.split is None else G.hide_groups(test)
     training, held_out = (known[train], y[train]), (G[test], y[test])
 
-    result = audit(model.fit(*training), *held_out)
+    model.fit(*training, groups=clusters_of(data, train))
+    result = audit(model, *held_out, groups=clusters_of(data, test))
     if options.split is not None:
         result = result._out_of_sample()
     _withdraw_if_refuted(model, result)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # this is a yardstick, and not the user's model
-        plain = audit(model.with_rule(*training, max_gap=1, min_ratio=None), *held_out)
+        unbounded = model.with_rule(
+            *training, groups=clusters_of(data, train), max_gap=1, min_ratio=None
+        )
+        plain = audit(unbounded, *held_out, groups=clusters_of(data, test))
     write_results(options, data, model, (result, plain), (train, test), folder)
 
     share = 1 - len(test) / len(y)
@@ -76,7 +77,7 @@ def fit_and_write(options: Namespace, data: Bunch, folder: Path) -> Fitted:
         "plain": audit_as_data(plain),
     }
     verdict = f"Verdict: {model.verdict_}. {explain_verdict(model, share)}"
-    caveats = [_IN_SAMPLE] if IN_SAMPLE_NOTE in result.notes else []
+    caveats = [_IN_SAMPLE] if result._is_in_sample else []
     return Fitted(summary, result, [*caveats, model.description_, verdict])
 
 
@@ -91,18 +92,23 @@ def _withdraw_if_refuted(model: Any, result: Audit) -> None:
 
 
 def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:
-    y, is_stated = data.target, options.split is not None
+    y = data.target
+    if options.split is None:
+        _check_classes(y, slice(None), options.label)  # first, since the draw is stratified
+    train, test = split_rows(options, data, stratify=y)
+    if options.split is not None or data.clusters is not None:
+        flag = "--cluster" if options.split is None else "--split"
+        _check_classes(y, train, options.label, f" that {flag} leaves for training")
+    return [train, test]
+
+
+def _check_classes(y: np.ndarray, rows: Any, label: str, which: str = "") -> None:
     classes, codes = np.unique(y, return_inverse=True)
-    counts = np.bincount(codes[~data.is_held_out] if is_stated else codes, minlength=len(classes))
+    counts = np.bincount(codes[rows], minlength=len(classes))
     if counts.min() < MIN_LABELS_A_CLASS:
-        which = " that --split leaves for training" if is_stated else ""
         advice = " To predict a number, pass --task regression."
         raise ValueError(
-            f"The label {classes.tolist()[counts.argmin()]!r} of {options.label!r} is in only "
+            f"The label {classes.tolist()[counts.argmin()]!r} of {label!r} is in only "
             f"{counts.min()} of the rows{which}, and a class needs {MIN_LABELS_A_CLASS}."
             f"{advice if classes.dtype.kind in 'if' else ''}"
         )
-    if is_stated:
-        return stated_split(data)
-    rows = np.arange(len(y))
-    return train_test_split(rows, test_size=HELD_OUT_SHARE, stratify=y, random_state=options.seed)

@@ -3,21 +3,20 @@
 import warnings
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
 
 import skfairgraph as sfg
 
-from .._io.tables.split import HELD_OUT_SHARE
 from .._models.description import describe_fitted
 from .._tasks.wild_labels import describe_wild_labels, find_wild_labels
 from .._utils.text import amount
 from ..metrics import audit
 from .arguments import FOR_CLASSES
-from .fitting import Fitted, stated_split, write_results
+from .fitting import Fitted, clusters_of, split_clusters, split_rows, write_results
 from .inputs import refuse_flags
 from .outputs import audit_as_data
 
@@ -43,12 +42,13 @@ def fit_and_write(options: Namespace, data: Bunch, folder: Path) -> Fitted:
     )
     if options.lam is not None:
         model.set_params(lam=options.lam)
-    training, held_out = (G.hide_groups(test)[train], y[train]), (G[test], y[test])
-    model.fit(*training)
+    training = G.hide_groups(test)[train], y[train], clusters_of(data, train)
+    held_out, clusters = (G[test], y[test]), clusters_of(data, test)
+    _fit(model, *training)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # this is a yardstick, and not the user's model
-        plain = audit(clone(model).set_params(lam=0).fit(*training), *held_out)
-    result = audit(model, *held_out)._out_of_sample()
+        plain = audit(_fit(clone(model).set_params(lam=0), *training), *held_out, groups=clusters)
+    result = audit(model, *held_out, groups=clusters)._out_of_sample()
     write_results(options, data, model, (result, plain), (train, test), folder)
 
     description = describe_fitted(model)
@@ -61,6 +61,14 @@ def fit_and_write(options: Namespace, data: Bunch, folder: Path) -> Fitted:
     gap = amount(plain.gaps.loc["delta_mean", "value"])
     yardstick = f"With no regard to fairness, R² is {plain.r2:.3f} and the gap in means {gap}."
     return Fitted(summary, result, [description, yardstick])
+
+
+def _fit(model: Any, G: Any, y: np.ndarray, clusters: np.ndarray | None) -> Any:
+    if clusters is None:
+        return model.fit(G, y)
+    # Validation rows from the training clusters would reward a network that memorises them.
+    rows, held = split_clusters(clusters, model.validation_fraction, model.random_state)
+    return model.fit(G[rows], y[rows], validation=(G[held], y[held]))
 
 
 def _find_wild(data: Bunch) -> np.ndarray:
@@ -80,7 +88,4 @@ def _split(data: Bunch, options: Namespace) -> list[np.ndarray]:
             f"{options.label!r} is filled in for only {len(data.target)} rows, and a number needs "
             f"{_FEWEST_LABELS}."
         )
-    if options.split is not None:
-        return stated_split(data)
-    rows = np.arange(len(data.target))
-    return train_test_split(rows, test_size=HELD_OUT_SHARE, random_state=options.seed)
+    return split_rows(options, data)

@@ -34,7 +34,8 @@ def _read(options: Namespace, names: list[str], **more: Any) -> Bunch:
 
 
 def read_training_data(options: Namespace) -> Bunch:
-    return _read(options, _OF_FIRST_TABLE, split=getattr(options, "split", None))
+    split = getattr(options, "split", None)
+    return _read(options, _OF_FIRST_TABLE, split=split, cluster=options.cluster)
 
 
 def read_links(options: Namespace, recipe: ColumnEncoder) -> Graph:
@@ -62,7 +63,8 @@ def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
             "that read_graph returned."
         )
     context = _read_context(options, saved.encoder)
-    data = _read(options, _OF_LATER_TABLE, encoder=saved.encoder, context=context)
+    cluster = getattr(options, "cluster", False)  # predictions do not depend on it
+    data = _read(options, _OF_LATER_TABLE, encoder=saved.encoder, context=context, cluster=cluster)
     parts = estimators_within(saved.model)
     needs_edges = any(getattr(each, "has_edges_", False) and each.needs_edges() for each in parts)
     if needs_edges and not saved.encoder.similarity:
@@ -79,7 +81,7 @@ def _read_context(options: Namespace, encoder: ColumnEncoder) -> Graph | None:
     for sheet, name in [("sheet", "nodes"), ("edge_sheet", "edges")]:
         if len({Path(getattr(each, name) or "").suffix for each in (options, files)}) > 1:
             setattr(files, sheet, None)  # it is a sheet of the other file alone
-    return _read(files, _OF_LATER_TABLE, encoder=encoder).rows
+    return _read(files, _OF_LATER_TABLE, encoder=encoder, cluster=False).rows
 
 
 def _require_edges(options: Namespace, rows: Graph, context: Graph | None) -> None:

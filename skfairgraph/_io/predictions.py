@@ -10,6 +10,7 @@ from .._utils.arguments import argument
 from .._utils.text import listed
 from ..metrics._outcomes import all_classes
 from .sources.load import OpenOptions, load
+from .tables.clusters import read_clusters
 from .tables.encoder import ColumnEncoder
 from .tables.findings import Findings
 from .tables.ids import find_rows, read_ids
@@ -31,6 +32,7 @@ class Predictions:
     scores: np.ndarray | None  # of the positive class, or of each in sorted order
     rows: np.ndarray  # in the table of people
     groups: Categories  # of all that table's rows
+    clusters: np.ndarray | None  # likewise
     has_links: bool  # that table is part of a graph file
     notes: list[str]
 
@@ -41,11 +43,11 @@ def read_predictions(
     column: str,
     score_column: str | None,
     recipe: ColumnEncoder,
-    styles: dict[str, str | None],
+    stated: TableChoices,
     options: OpenOptions,
 ) -> Predictions:
     """``column`` and ``score_column`` are in ``predictions_file``, or else in ``nodes_file``."""
-    findings = Findings()
+    findings, styles = Findings(), stated.styles
     table, network = read_nodes(load(nodes_file, "nodes", options), recipe.roles(), findings)
     predictions, has_links = table, network is not None
     take_cuts_from_names(recipe, table)
@@ -54,10 +56,12 @@ def read_predictions(
         loaded = load(predictions_file, "predictions", replace(options, sheet=None))
         predictions = read_nodes(loaded, [column], findings)[0]
     check_columns(predictions, [column, *filter(None, [score_column, recipe.id])], findings)
-    people = PeopleReader(table, recipe, TableChoices(styles=styles), findings).read(is_new=False)
+    people = PeopleReader(table, recipe, stated, findings).read(is_new=False)
     findings.raise_problems()
     assert people.labels is not None
     assert people.groups is not None
+    clusters = read_clusters(table, recipe, stated)
+    of_table = people.groups, clusters and clusters.codes, has_links
 
     rows = np.arange(len(table))
     if predictions_file:
@@ -67,9 +71,7 @@ def read_predictions(
         numbers = _read_numbers(predictions, [column], styles, "prediction")[:, 0]
         rows, predicted = rows[kept], read_categories(numbers, column)
         notes = findings.distinct_notes()
-        return Predictions(
-            people.labels[rows], predicted, None, rows, people.groups, has_links, notes
-        )
+        return Predictions(people.labels[rows], predicted, None, rows, *of_table, notes)
     recipe.classes = list(map(str, people.labels.names))
     predicted = read_labels(predictions, column, recipe, findings, keep_strays=True)
     if not predicted.known.all():
@@ -86,7 +88,7 @@ def read_predictions(
     present = all_classes(*(each.names[each.sizes > 0] for each in (labels[rows], predicted)))
     scores = _read_scores(predictions, score_column, np.sort(present).tolist(), styles)
     notes = findings.distinct_notes()
-    return Predictions(labels[rows], predicted, scores, rows, people.groups, has_links, notes)
+    return Predictions(labels[rows], predicted, scores, rows, *of_table, notes)
 
 
 def _held_out(predictions: Table, findings: Findings) -> tuple[Table, np.ndarray]:

@@ -23,6 +23,7 @@ Names = str | Sequence[str]
 
 _NAME = instance(str, "a name") | NONE
 _EDGE_COLUMN = _NAME | integer(1)
+_FALSE = Rule("False", lambda value: value is False)
 _RULES = {
     "label": _NAME,
     "task": one_of("classification", "regression", None),
@@ -31,7 +32,7 @@ _RULES = {
     "min_count": integer(1) | NONE,
     "source": _EDGE_COLUMN,
     "target": _EDGE_COLUMN,
-    "weight": _EDGE_COLUMN | Rule("False", lambda value: value is False),
+    "weight": _EDGE_COLUMN | _FALSE,
     "repeats": one_of("sum", "max"),
     "layout": one_of(*LAYOUTS, None),
     "directed": BOOLEAN | NONE,
@@ -44,6 +45,7 @@ _RULES = {
     "encoder": instance(ColumnEncoder, "the encoder of an earlier result") | NONE,
     "allow_empty": BOOLEAN,
     "split": _NAME,
+    "cluster": _NAME | _FALSE,
     "context": instance(Graph, "the graph of an earlier result") | NONE,
 }
 
@@ -66,6 +68,7 @@ def read_graph(
     directed: bool | None = None,
     similarity: float | None = None,
     split: str | None = None,
+    cluster: str | bool | None = None,
     source: str | int | None = None,
     target: str | int | None = None,
     weight: str | int | None = None,
@@ -133,6 +136,10 @@ def read_graph(
         The column that says which labelled rows to hold out; it is left out of X. Of dates or
         numbers, the latest 30 % are taken. It may also hold train and test, or yes and no, or be
         named with a value, as in ``"region=North"``.
+    cluster : str or False, default=None
+        The column whose equal values tie rows together, as for one customer or household; it is
+        left out of X. By default, in a table with a label, a column such as ``customer_id`` whose
+        values repeat. False takes each row for a separate person.
     source, target : str or int, default=None
         The columns of an edge's two ends, by name or by number from 1.
     weight : str, int or False, default=None
@@ -178,6 +185,9 @@ def read_graph(
             The number of empty features in each of ``rows``.
         is_held_out : ndarray of bool or None
             With ``split``, which nodes of ``graph`` are held out.
+        clusters : ndarray of int or None
+            The cluster of each node of ``graph``, to pass as ``groups`` to a splitter, a
+            self-tuning model or an audit.
         drifted : dict
             With ``encoder``, the columns that are far from the first table's, and how.
         summary : list of str
@@ -211,6 +221,8 @@ def read_graph(
         raise ValueError(
             "split holds out labelled rows of a first table. Pass label, and no encoder."
         )
+    if cluster and nodes is None:
+        raise ValueError(f"The column {cluster!r} needs a table of nodes. Pass one.")
     if context is not None:
         _check_context(context, encoder)
 
@@ -235,6 +247,7 @@ def read_graph(
         {"decimal": decimal, "date_order": date_order},
         allow_empty,
         split,
+        cluster,
     )
     edge_choices = EdgeChoices(source, target, weight, layout, decimal)
     usual = recipe.encoding or USUAL_ENCODING

@@ -22,6 +22,7 @@ from .sources.load import Loaded, Matrix, OpenOptions, load
 from .sources.networks import Network
 from .summary import summarise
 from .tables.assemble import assemble
+from .tables.clusters import Clusters, read_clusters
 from .tables.drift import describe_drift, drifted_columns
 from .tables.encoder import ColumnEncoder
 from .tables.findings import Findings
@@ -51,11 +52,13 @@ class Reading:
         rows = None if nodes is None else load(nodes, "nodes", node_options)
         links = None if edges is None else load(edges, "edges", edge_options)
         table, network, links = self._find_table(rows, links)
-        people, ids, edge_list, split = People(), None, None, None
+        people, ids, edge_list, split, clusters = People(), None, None, None, None
         if table is not None:
-            people = self._read_people(table)
             with self.findings.collecting():
-                split = self._read_split(table, people)
+                clusters = read_clusters(table, self.recipe, self.table_choices)
+            people = self._read_people(table, clusters)
+            with self.findings.collecting():
+                split = self._read_split(table, people, clusters)
         with self.findings.collecting():
             ids = self._read_ids(table, has_edges=links is not None)
         if links is not None and ids is not None:
@@ -71,11 +74,13 @@ class Reading:
             graph.data.origin.parent = self.context.origin
             graph = graph[self.context.n_nodes :]
         result = Bunch(graph=graph, rows=graph, target=None, encoder=self.recipe)
+        result.clusters = clusters and clusters.codes
         if labels is not None and labels.known.any():
             result.graph = graph if labels.known.all() else graph[labels.known]
             result.target = labels[labels.known].values()
+            result.clusters = clusters and clusters.codes[labels.known]
         result.empty_cells = sum(map(np.isnan, people.values), np.zeros(len(graph), int))
-        result.summary = summarise(graph, table, people, edge_list, split, self.recipe)
+        result.summary = summarise(graph, table, people, edge_list, split, clusters, self.recipe)
         result.is_held_out = split and split.is_held_out
         result.drifted = drifted_columns(self.recipe, people.values) if self.is_new else {}
         if table is not None and result.drifted:
@@ -112,12 +117,15 @@ class Reading:
             links = network
         return table, network, links
 
-    def _read_people(self, table: Table) -> People:
+    def _read_people(self, table: Table, clusters: Clusters | None) -> People:
         recipe, stated = self.recipe, self.table_choices
-        if stated.split is not None:
-            # A model must not learn from what sets the held-out rows apart.
-            name, _ = column_and_value(table, stated.split)
-            stated = self.table_choices = replace(stated, drop=[*stated.drop, name])
+        # A model must not learn from what sets the held-out rows apart.
+        apart = [] if stated.split is None else [column_and_value(table, stated.split)[0]]
+        if clusters is not None and not self.is_new:
+            apart.append(clusters.column.name)
+            if stated.cluster is None:
+                self.findings.notes.append(clusters.note_on_guess)
+        stated = self.table_choices = replace(stated, drop=[*stated.drop, *apart])
         reader = PeopleReader(table, recipe, stated, self.findings)
         if self.is_new:
             needed = [*filter(None, [recipe.id]), *recipe.column_names()]
@@ -127,12 +135,14 @@ class Reading:
         check_columns(table, [*recipe.roles(), *stated.names()], self.findings)
         return reader.fit()
 
-    def _read_split(self, table: Table, people: People) -> Split | None:
+    def _read_split(self, table: Table, people: People, clusters: Clusters | None) -> Split | None:
         stated, labels = self.table_choices, people.labels
         if stated.split is None or labels is None:
             return None
         split = read_split(table, stated.split, labels.known, self.recipe, stated.styles)
         self.findings.notes += split.notes
+        if clusters is not None:
+            self.findings.notes += clusters.notes_on_split(labels.known, split.is_held_out)
         return split
 
     def _read_ids(self, table: Table | None, *, has_edges: bool) -> NodeIds | None:

@@ -8,6 +8,7 @@ from .._graph import Graph
 from .._graph.categories import Categories
 from .._utils.text import amount, listed, quoted
 from .edges.edge_list import EdgeList
+from .tables.clusters import Clusters
 from .tables.encoder import ColumnEncoder
 from .tables.people import People
 from .tables.split import Split
@@ -22,6 +23,7 @@ def summarise(
     people: People,
     edges: EdgeList | None,
     split: Split | None,
+    clusters: Clusters | None,
     recipe: ColumnEncoder,
 ) -> list[str]:
     columns = recipe.columns
@@ -38,6 +40,7 @@ def summarise(
         "Left out": "" if table is None else _left_out(table, recipe),
         "Labels": _labels(people.labels, recipe),
         "Groups": _counts(recipe.sensitive, people.groups, "unknown"),
+        "Clusters": clusters and clusters.description,
         "Held out": split and f"{split.is_held_out.sum():,} labelled rows, {split.description}",
     }
     return [f"{heading}: {text}" for heading, text in lines.items() if text]

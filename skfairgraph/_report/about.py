@@ -16,6 +16,7 @@ _HEADINGS = {
     "Dates": "Columns of dates",
     "Levels": "Columns of text",
     "Labels": "Outcomes",
+    "Clusters": "Sets of rows that belong together",
 }
 
 

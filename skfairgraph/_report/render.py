@@ -11,7 +11,6 @@ import numpy as np
 from .._io.tables.encoder import ColumnEncoder, check_encoder
 from .._utils.text import amount
 from ..metrics import RegressionAudit
-from ..metrics._audit_base import IN_SAMPLE_NOTE
 from . import about, causes, contents
 
 _SMALL_GROUP = 50  # below this, a rate is uncertain by 14 points either way
@@ -43,9 +42,8 @@ def render_report(
         page, own = "numbers.html", contents.of_numbers(result)
     else:
         page, own = "report.html", contents.of_classes(result, run.training_share, columns)
-    notes = (
-        about.without_advice(each) for each in [*run.notes, *result.notes] if each != IN_SAMPLE_NOTE
-    )
+    # The page has plainer words of its own for in-sample gaps.
+    notes = map(about.without_advice, [*run.notes, *result._out_of_sample().notes])
     template = _pages().get_template(page)
     return template.render(
         **own,
@@ -55,7 +53,7 @@ def render_report(
         n_audited=rows.drop_duplicates("group")["n"].sum(),
         plain=run.plain,
         notes=[*filter(None, notes)],
-        is_in_sample=IN_SAMPLE_NOTE in result.notes,
+        is_in_sample=result._is_in_sample,
         small_groups=rows.loc[rows["n"] < _SMALL_GROUP, "group"].unique().tolist(),
         carriers=subject and causes.carriers(subject, columns),
         facts=about.facts(subject, run.data),

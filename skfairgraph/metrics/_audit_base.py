@@ -19,7 +19,7 @@ from .._utils.params import check_values, real
 from .._utils.text import printable
 from ._ties import Ties, read_clusters
 
-IN_SAMPLE_NOTE = (
+_IN_SAMPLE = (
     "This model was fitted to close the gaps over all nodes whose groups it saw. If it saw those "
     "of the audited nodes, these gaps are in-sample: true of these predictions, but likely smaller "
     "than for new nodes. Fitting on G.hide_groups(test)[train] or G.subgraph(train) avoids that."
@@ -68,7 +68,7 @@ class Subject(NamedTuple):
         if len(np.unique(self.outcomes.predicted)) == 1:
             notes.append("Everyone gets the same prediction, so gaps of zero mean nothing.")
         if any(getattr(each, "gaps_in_sample_", False) for each in parts):
-            notes.append(IN_SAMPLE_NOTE)
+            notes.append(_IN_SAMPLE)
         if n_unknown := (~groups.known).sum():
             notes.append(f"{n_unknown:,} rows of unknown group count in no gap.")
         return tuple(notes)
@@ -120,9 +120,14 @@ class AuditBase:
         with replacing(Path(path).expanduser()) as draft:
             draft.write_text(render_report(self, encoder, label=label), "utf-8")
 
+    @property
+    def _is_in_sample(self) -> bool:
+        """Whether the model may have closed the gaps of these very nodes."""
+        return _IN_SAMPLE in self.notes
+
     def _out_of_sample(self: Any) -> Any:
         """This audit, of nodes whose groups are known to have been hidden from the fit."""
-        return replace(self, notes=tuple(each for each in self.notes if each != IN_SAMPLE_NOTE))
+        return replace(self, notes=tuple(each for each in self.notes if each != _IN_SAMPLE))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_subject": None}  # it has people's rows

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ._network import Network
 from ._pyg import PyGEncoder
-from ._runtime import export_weights, named_tensors
+from ._runtime import named_tensors
 
 Epoch = Callable[[int], Mapping[str, Any]]
 Validate = Callable[[], Mapping[str, float]]
@@ -202,7 +202,7 @@ def _check_weights(network: nn.Module, name: str) -> None:
     has_users_model = any(isinstance(each, PyGEncoder) for each in network.modules())
     if has_users_model or not isinstance(network, Network):  # these may hold infinities on purpose
         return
-    if not all(np.isfinite(each).all() for each in export_weights(network).values()):
+    if not all(each.isfinite().all() for each in named_tensors(network).values()):
         raise FloatingPointError(
             f"{name} diverged: its weights overflow. Try a lower learning_rate."
         )

@@ -24,9 +24,8 @@ _DIRECTED = re.compile(
 _UNDIRECTED = re.compile(r"1/2|a/b|u/v|i/j|left/right|head/tail|parent/child")
 # If the rest of both names is of these words, they surely are ends: user_a and user_b, not age_a.
 _OF_A_NODE = re.compile(r"id|node|vertex|user|person|account|customer|member|name|key")
-_PLACEHOLDER = re.compile(
-    r"(column_?|field_?|_c|V|X)?\d+"
-)  # as pandas, polars, Spark and R name them
+# Columns without a header, as pandas, polars, Spark and R name them.
+_PLACEHOLDER = re.compile(r"(column_?|field_?|_c|V|X)?\d+")
 _MAX_COLUMNS = 200  # a wider table is a matrix, and its pairs are too many to try
 
 

@@ -42,6 +42,7 @@ class TableChoices:
     styles: dict[str, str | None] = field(default_factory=dict)
     allow_empty: bool = False
     split: str | None = None
+    cluster: str | bool | None = None
 
     def names(self) -> list[str]:
         return [*self.drop, *self.categorical, *self.numeric]
