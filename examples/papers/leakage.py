@@ -18,6 +18,15 @@ TUNED_ON = ["Income", "Income, no edges", "Credit", "German", "German, no edges"
 TUNED_ON += ["Credit, no edges", "German, fresh", "Synthetic", "Two columns", "276 columns"]
 OTHERS = ["Bail", "Income, by sex", "Johns Hopkins55", "Three groups"]
 OTHERS += ["Income, fresh", "Synthetic, fresh", "Income, unlinked"]
+# Tables without links, on which the guard does badly: see make_hard_table.
+HARD = {
+    "The label's column, shifted by 1": {"shift": 1},
+    "The label's column, shifted by 2": {"shift": 2},
+    "The label's column, shifted by 4": {"shift": 4},
+    "Among 8 columns": {},
+    "Among 50 columns": {"n_columns": 50},
+    "Among 200 columns": {"n_columns": 200},
+}
 SETTINGS = {
     "published": {"objective": "published"},
     "one epoch": {"warmup_epochs": 0, "max_epochs": 1},
@@ -30,7 +39,18 @@ SETTINGS = {
 }
 
 
+def make_hard_table(n_nodes, n_columns=8, shift=0):
+    """The label is the first column's sign. Then the group shifts that column, or the second."""
+    rng = np.random.default_rng(100)
+    X, s = rng.normal(size=(n_nodes, n_columns)), rng.integers(2, size=n_nodes)
+    y = X[:, 0] > 0
+    X[:, 0 if shift else 1] += (shift or 1) * s
+    return Graph(X, None, s), y
+
+
 def graph_and_labels(name, quick):
+    if name in HARD:
+        return make_hard_table(200 if quick else 4000, **HARD[name])
     name, _, variant = name.partition(", ")
     if name in SYNTHETIC and not quick:
         G, y = make_biased_graph(**SYNTHETIC[name], random_state=100)
@@ -67,9 +87,9 @@ def results(study, graph, setting):
     return study.run(leakage_run, grid(graph=[graph], setting=[setting], seed=study.seeds))
 
 
-def graphs(study):
+def before_and_after(study, names):
     rows = []
-    for graph in study.pick(TUNED_ON + OTHERS, ["Synthetic, fresh"]):
+    for graph in names:
         before, after = (results(study, graph, each) for each in ("columns", "default"))
         rows.append(
             {
@@ -81,7 +101,16 @@ def graphs(study):
                 "Label, embedding": spread(after.label),
             }
         )
-    study.table("leakage-graphs", rows)
+    return rows
+
+
+def graphs(study):
+    names = study.pick(TUNED_ON + OTHERS, ["Synthetic, fresh"])
+    study.table("leakage-graphs", before_and_after(study, names))
+
+
+def limits(study):
+    study.table("leakage-limits", before_and_after(study, study.pick(HARD, list(HARD)[:1])))
 
 
 def settings(study):
@@ -98,4 +127,4 @@ def settings(study):
 
 
 if __name__ == "__main__":
-    Study(__doc__, {part.__name__: part for part in (graphs, settings)})
+    Study(__doc__, {part.__name__: part for part in (graphs, limits, settings)})

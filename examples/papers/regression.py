@@ -20,6 +20,7 @@ SYNTHETIC = {
     "100 labels": {"n_labels": 100},
     "Eight groups": {"n_groups": 8, "n_features": 16},
     "200 columns": {"n_features": 200},
+    "1,000 columns": {"n_features": 1000},
 }
 # A column of a benchmark becomes the label. The others listed would give it or the group away.
 REAL = {
