@@ -106,15 +106,14 @@ def tasks(study):
 
 
 def edits(study):
-    models = ["plain", *EDITS]
     cases = grid(
         graph=study.pick(["Bail", "Credit", "German"], ["Bail"]),
-        model=models,
+        model=EDITS,
         hidden=[False],
         seed=study.seeds,
     )
     synthetic = study.run(
-        task_run, grid(task=["a minority of a fifth"], model=models, seed=study.seeds)
+        task_run, grid(task=["a minority of a fifth"], model=["plain", *EDITS], seed=study.seeds)
     )
     rows = summaries(study.run(real_run, cases), "graph", "model")
     study.table(
