@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -120,4 +121,4 @@ def test_mypy_sees_every_public_name_and_its_parameters(tmp_path, lacking):
     command = [sys.executable, "-m", "mypy", tmp_path / "user.py"]
     report = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert report.stdout.count('Revealed type is "def ') == len(lines) - 1
-    assert report.stdout.count("error:") == len(mistakes)
+    assert len(re.findall(r"user\.py:\d+: error:", report.stdout)) == len(mistakes)

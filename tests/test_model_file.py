@@ -93,6 +93,16 @@ def test_a_saved_link_model_predicts_as_it_did(file):
         assert_allclose(MAKER["link_scores"](each)[1], np.loadtxt(SAVED / "links-6.txt"), atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["bool", "bool_"], ids=["NumPy 2", "NumPy 1"])
+def test_a_numpy_boolean_opens_under_either_name(name, file):
+    with ZipFile(SAVED / "links-6.skops") as old, ZipFile(file, "w") as new:
+        written = b'"__class__": "%s", "__module__": "numpy"'
+        assert written % b"bool" in old.read("schema.json")
+        for each in old.namelist():
+            new.writestr(each, old.read(each).replace(written % b"bool", written % name.encode()))
+    assert load_model(file).model.verdict_ == load_model(SAVED / "links-6.skops").model.verdict_
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_earlier_bounded_model_claims_no_proof_and_can_be_fitted_again():
     data = MAKER["read_data"]()

@@ -41,6 +41,8 @@ def accuracy(model, graph):
 def test_one_wild_node_costs_no_accuracy(estimator):
     if name_of(estimator) in ("AdversarialGNNClassifier", "NIFTYClassifier"):
         estimator = clone(estimator).set_params(max_epochs=100)  # an epoch of theirs is one update
+    if name_of(estimator) == "FairSADClassifier":  # after 12 epochs, its score is still luck
+        estimator = clone(estimator).set_params(max_epochs=40)
     if hasattr(estimator, "constraint"):  # both gaps at once would let noise decide the accuracy
         estimator = clone(estimator).set_params(constraint="delta_sp")
     model = estimator if predicts(estimator) else make_pipeline(estimator, PLAIN)

@@ -23,8 +23,8 @@ FORMAT_VERSION = 6
 FILE_NAME = "model.skops"
 
 _SCHEMA = "schema.json"  # the member of a skops archive that names every type
-_BOOLEAN_TYPES = {("builtins", "bool"), ("numpy", "bool"), ("numpy", "bool_")}
-_PLAIN_TYPES = {"numpy.dtype", "torch.device"}
+_BOOLEAN_TYPES = {("builtins", "bool"), ("numpy", "bool_")}
+_PLAIN_TYPES = {"numpy.bool_", "numpy.dtype", "torch.device"}
 # skops would write these without their values.
 _TENSOR_TYPES = ("torch.Tensor", "torch.nn.parameter.")
 
@@ -181,6 +181,8 @@ def _pack(schema: dict[str, Any], members: dict[str, bytes], compression: int) -
 
 def _mended(node: dict[str, Any]) -> dict[str, Any]:
     """A node of the schema, as skops can load it whatever has moved."""
+    if (node.get("__module__"), node.get("__class__")) == ("numpy", "bool"):
+        node["__class__"] = "bool_"  # the name that NumPy 1 and 2 both have
     if node.get("__loader__") == "DictNode":
         _number_boolean_keys(node)
     return _named_publicly(node)
