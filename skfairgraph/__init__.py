@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # __init__.pyi lists the public names. They load on first use, so that the metrics and the command
 # line start without torch.

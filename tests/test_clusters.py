@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skfairgraph import load_model
 from skfairgraph._cli import main
+from skfairgraph._cli.fitting import draw_clusters
 from skfairgraph.datasets import read_graph
 from skfairgraph.exceptions import TableWarning
 
@@ -41,13 +43,13 @@ def run(tmp_path, capsys, monkeypatch):
     return as_json
 
 
-@pytest.mark.parametrize("name", ["customer_id", "CustomerID", "Patient No.", "hhid"])
+@pytest.mark.parametrize("name", ["customer_id", "CustomerID", "Patient No.", "hhid", "client"])
 def test_a_repeated_id_of_people_ties_rows_together(name):
     with pytest.warns(TableWarning, match="cluster=False"):
         data = read_graph(loans(name), **ROLES)
     assert np.array_equal(pd.factorize(data.clusters)[0], np.arange(1000) // 5)
     assert name not in data.encoder.column_names()
-    assert f"Clusters: 200 in {name!r}, of up to 5 rows" in data.summary
+    assert f"Clusters: 200 by {name!r}, of up to 5 rows" in data.summary
 
 
 @pytest.mark.parametrize(
@@ -64,6 +66,52 @@ def test_other_repeated_ids_stay_features(table, options):
     data = read_graph(table, **options)
     assert data.clusters is None
     assert table.columns[-1] in data.encoder.column_names()
+
+
+@pytest.mark.parametrize("placeholder", ["0", "unknown"])
+@pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.TableWarning")
+def test_a_placeholder_ties_nothing_and_hides_no_other_cluster(placeholder):
+    table = loans()
+    table.loc[:199, "customer_id"] = placeholder
+    sizes = np.bincount(read_graph(table, **ROLES).clusters)
+    assert sorted(sizes) == [1] * 200 + [5] * 160
+
+
+@pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.TableWarning")
+def test_several_ids_are_joined_unless_one_cuts_across_the_others():
+    rows = np.arange(1000)
+    table = loans("household_id").assign(person_id=np.maximum(rows, 1), user_id=rows % 31)
+    data = read_graph(table, **ROLES)
+    assert np.array_equal(pd.factorize(data.clusters)[0], rows // 5)
+    assert data.encoder.cluster == ["person_id", "household_id"]
+
+
+@pytest.mark.parametrize(("name", "cluster"), [("home", "home"), ("customer_id", False)])
+def test_a_later_table_has_the_clusters_of_the_first(name, cluster):
+    first = read_graph(loans(name), cluster=cluster, **ROLES)
+    assert np.array_equal(read_graph(loans(name), encoder=first.encoder).clusters, first.clusters)
+
+
+def test_a_later_table_without_the_column_is_pointed_out():
+    encoder = read_graph(loans("home"), cluster="home", **ROLES).encoder
+    with pytest.warns(TableWarning, match="no column 'home'"):
+        read_graph(loans("home").drop(columns="home"), encoder=encoder)
+
+
+@pytest.mark.filterwarnings("ignore::skfairgraph.exceptions.TableWarning")
+def test_a_few_customers_are_no_drift_but_a_new_unit_is():
+    table = loans()
+    encoder, batches = read_graph(table, **ROLES).encoder, np.arange(1000).reshape(20, -1)
+    assert not any(read_graph(table.loc[each], encoder=encoder).drifted for each in batches)
+    in_cents = table[:100].assign(amount=100 * table["amount"])
+    assert list(read_graph(in_cents, encoder=encoder).drifted) == ["amount"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_huge_cluster_does_not_upset_the_share_held_out(seed):
+    clusters = np.maximum(np.arange(1000) // 5, 120)
+    assert draw_clusters(clusters, 0.15, seed).sum() == 150
+    assert len(set(clusters[~draw_clusters(clusters, 0.45, seed)])) == 40
 
 
 def test_clusters_follow_the_labelled_rows_and_an_empty_cell_ties_nothing():
@@ -102,7 +150,9 @@ def test_labels_drawn_by_lot_cannot_be_predicted(run):
 
 def test_nor_can_numbers(run):
     command = "fit --label amount --sensitive sex --cluster home --out run"
-    assert run(loans("home"), command)["r2"] < 0.1
+    fitted = run(loans("home"), command)
+    assert fitted["r2"] < 0.1
+    assert load_model("run").encoder.cluster == ["home"]
 
 
 def test_five_copies_of_a_row_say_no_more_than_one(run):

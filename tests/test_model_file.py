@@ -86,11 +86,13 @@ def test_every_estimator_of_every_format_predicts_as_it_did(version, file):
     assert {name for name in modules_named(file) if "skfairgraph" in name} == {"skfairgraph"}
 
 
-def test_a_saved_link_model_predicts_as_it_did(file):
-    model = load_model(SAVED / "links-6.skops").model
+@pytest.mark.parametrize("version", range(6, FORMAT_VERSION + 1))
+def test_a_saved_link_model_predicts_as_it_did(version, file):
+    model = load_model(SAVED / f"links-{version}.skops").model
+    expected = np.loadtxt(SAVED / f"links-{version}.txt")
     save_model(file, model)
     for each in (model, load_model(file).model):
-        assert_allclose(MAKER["link_scores"](each)[1], np.loadtxt(SAVED / "links-6.txt"), atol=1e-5)
+        assert_allclose(MAKER["link_scores"](each)[1], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["bool", "bool_"], ids=["NumPy 2", "NumPy 1"])

@@ -15,6 +15,7 @@ from torch_geometric.nn import GraphSAGE
 
 import skfairgraph as sfg
 from skfairgraph import FairGNNRegressor, Graph, NodeFeatures
+from skfairgraph._io.model_file import FORMAT_VERSION
 from skfairgraph._regression import linear_part, ridge
 from skfairgraph.datasets import make_biased_graph, read_graph
 from skfairgraph.exceptions import ConstantPredictionWarning, WildLabelWarning
@@ -268,11 +269,13 @@ def test_compare_refuses_a_regressor():
         sfg.compare([FairGNNRegressor()], G, y)
 
 
-def test_a_saved_regressor_predicts_as_it_did():
-    saved = sfg.load_model(SAVED / "regressor-6.skops")
+@pytest.mark.parametrize("version", range(6, FORMAT_VERSION + 1))
+def test_a_saved_regressor_predicts_as_it_did(version):
+    saved = sfg.load_model(SAVED / f"regressor-{version}.skops")
+    expected = np.loadtxt(SAVED / f"regressor-{version}.txt")
     rows = read_graph(SAVED / "nodes.csv", SAVED / "edges.csv", encoder=saved.encoder).rows
     assert saved.model.network_share_ > 0
-    assert_allclose(saved.model.predict(rows), np.loadtxt(SAVED / "regressor-6.txt"), atol=1e-4)
+    assert_allclose(saved.model.predict(rows), expected, atol=1e-4)
 
 
 def test_reasons_add_up_and_are_the_terms_of_a_linear_model():

@@ -88,7 +88,8 @@ def _of_predictions(options: Namespace) -> tuple[Any, ColumnEncoder, list[str]]:
     pair = found.labels.values(), found.predicted.values()
     shared: dict[str, Any] = {"sensitive_features": _as_table(found.groups[found.rows])}
     if found.clusters is not None:
-        shared["groups"] = found.clusters[found.rows]
+        shared["groups"] = found.clusters.codes[found.rows]
+        lines.append(f"Clusters: {found.clusters.description}")
     if recipe.task == "regression":
         refuse_flags(options, ["positive", "scores"], f"the label {options.label!r} is a number")
         return RegressionAudit.from_predictions(*pair, **shared, graph=graph), recipe, lines

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from . import fit_classes, fit_numbers
-from .fitting import FILES, check_clusters
+from .fitting import FILES
 from .inputs import read_training_data
 from .outputs import wrap, wrap_summary
 from .staging import out_path, staged
@@ -16,7 +16,6 @@ def run(options: Namespace) -> tuple[dict[str, Any], str]:
         data = read_training_data(options)
         task = fit_numbers if data.encoder.task == "regression" else fit_classes
         task.check_options(options)
-        check_clusters(data)
         if not options.json:  # now, so that a mistake can be seen before the long wait
             print(wrap_summary(data.summary), end="\n\n", flush=True)
         fitted = task.fit_and_write(options, data, folder)

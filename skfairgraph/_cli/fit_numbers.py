@@ -16,7 +16,7 @@ from .._tasks.wild_labels import describe_wild_labels, find_wild_labels
 from .._utils.text import amount
 from ..metrics import audit
 from .arguments import FOR_CLASSES
-from .fitting import Fitted, clusters_of, split_clusters, split_rows, write_results
+from .fitting import Fitted, clusters_of, draw_clusters, split_rows, write_results
 from .inputs import refuse_flags
 from .outputs import audit_as_data
 
@@ -67,8 +67,8 @@ def _fit(model: Any, G: Any, y: np.ndarray, clusters: np.ndarray | None) -> Any:
     if clusters is None:
         return model.fit(G, y)
     # Validation rows from the training clusters would reward a network that memorises them.
-    rows, held = split_clusters(clusters, model.validation_fraction, model.random_state)
-    return model.fit(G[rows], y[rows], validation=(G[held], y[held]))
+    is_held = draw_clusters(clusters, model.validation_fraction, model.random_state)
+    return model.fit(G[~is_held], y[~is_held], validation=(G[is_held], y[is_held]))
 
 
 def _find_wild(data: Bunch) -> np.ndarray:

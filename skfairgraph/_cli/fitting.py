@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import GroupShuffleSplit, train_test_split
-from sklearn.utils import Bunch
+from sklearn.model_selection import train_test_split
+from sklearn.utils import Bunch, check_random_state
 
 from .._io.model_file import FILE_NAME, save_model
 from .._io.tables.split import HELD_OUT_SHARE
@@ -15,7 +15,6 @@ from .inputs import describe_files
 from .outputs import notes_for_report, prediction_table, write_csv
 
 FILES = [FILE_NAME, "predictions.csv", "report.html"]
-_FEWEST_CLUSTERS = 10  # three to hold out, and enough for five folds
 
 
 class Fitted(NamedTuple):
@@ -28,40 +27,37 @@ class Fitted(NamedTuple):
 
 def split_rows(options: Namespace, data: Bunch, stratify: Any = None) -> list[np.ndarray]:
     """The training rows and the held-out ones."""
-    rows = np.arange(len(data.target))
     if options.split is not None:
-        return _stated_split(data)
-    if data.clusters is not None:
-        return split_clusters(data.clusters, HELD_OUT_SHARE, options.seed)
-    return train_test_split(
-        rows, test_size=HELD_OUT_SHARE, stratify=stratify, random_state=options.seed
-    )
+        is_held_out, cause = data.is_held_out, "--split"
+    elif data.clusters is not None:
+        is_held_out = draw_clusters(data.clusters, HELD_OUT_SHARE, options.seed)
+        cause = f"A group is in few clusters, and so the draw of --seed {options.seed}"
+    else:
+        rows = np.arange(len(data.target))
+        return train_test_split(
+            rows, test_size=HELD_OUT_SHARE, stratify=stratify, random_state=options.seed
+        )
+    for rows, side in [(~is_held_out, "training"), (is_held_out, "held-out")]:
+        if np.count_nonzero(data.graph[rows].groups.sizes) < 2:
+            raise ValueError(f"{cause} leaves fewer than two groups among the {side} rows.")
+    return [np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)]
 
 
-def split_clusters(clusters: np.ndarray, share: float, seed: int) -> list[np.ndarray]:
-    """The positions of most clusters' rows, and of the rows of this share of them."""
-    splitter = GroupShuffleSplit(1, test_size=share, random_state=seed)
-    return list(next(splitter.split(clusters, groups=clusters)))
+def draw_clusters(clusters: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """The mask of some whole clusters, which hold about this share of the rows.
+
+    GroupShuffleSplit takes a share of the clusters, which may be nearly all rows or hardly any.
+    """
+    sizes, wanted = np.bincount(clusters), share * len(clusters)
+    largest = max(wanted, sizes[clusters].min())
+    order = check_random_state(seed).permutation(np.flatnonzero((sizes > 0) & (sizes <= largest)))
+    n_drawn = 1 + np.abs(sizes[order].cumsum() - wanted).argmin()
+    n_spare = np.count_nonzero(sizes) // 2  # the folds need several clusters too
+    return np.isin(clusters, order[: min(n_drawn, n_spare)])
 
 
 def clusters_of(data: Bunch, rows: np.ndarray) -> np.ndarray | None:
     return None if data.clusters is None else data.clusters[rows]
-
-
-def check_clusters(data: Bunch) -> None:
-    if data.clusters is not None and (n := len(np.unique(data.clusters))) < _FEWEST_CLUSTERS:
-        raise ValueError(
-            f"--cluster leaves {n} clusters of labelled rows, and it takes {_FEWEST_CLUSTERS} to "
-            "hold some out and cross-validate on the others. To hold out a whole town or school, "
-            "use --split COLUMN=VALUE in its place."
-        )
-
-
-def _stated_split(data: Bunch) -> list[np.ndarray]:
-    for rows, side in [(~data.is_held_out, "training"), (data.is_held_out, "held-out")]:
-        if np.count_nonzero(data.graph[rows].groups.sizes) < 2:
-            raise ValueError(f"--split leaves fewer than two groups among the {side} rows.")
-    return [np.flatnonzero(~data.is_held_out), np.flatnonzero(data.is_held_out)]
 
 
 def write_results(
@@ -82,7 +78,7 @@ def write_results(
     write_csv(table, predictions)
     lines = [describe_files(options), *data.summary]
     if options.split is None:
-        whole = "" if data.clusters is None else ", with each set on one side"
+        whole = "" if data.clusters is None else ", with rows that belong together kept together"
         lines.append(f"Held out: {len(test):,} labelled rows, drawn by lot{whole}")
     run = Run(notes_for_report(options), lines, plain, len(train) / len(G))
     report.write_text(render_report(result, data.encoder, run), "utf-8")

@@ -26,6 +26,7 @@ _OF_FIRST_TABLE = [
     *("unlabelled", "min_count", "repeats", "directed", "similarity"),
 ]
 _OF_LATER_TABLE = ["unlabelled", "allow_empty"]
+_FEWEST_CLUSTERS = 10  # three to hold out, and enough for five folds
 
 
 def _read(options: Namespace, names: list[str], **more: Any) -> Bunch:
@@ -35,7 +36,18 @@ def _read(options: Namespace, names: list[str], **more: Any) -> Bunch:
 
 def read_training_data(options: Namespace) -> Bunch:
     split = getattr(options, "split", None)
-    return _read(options, _OF_FIRST_TABLE, split=split, cluster=options.cluster)
+    data = _read(options, _OF_FIRST_TABLE, split=split, cluster=options.cluster)
+    _check_clusters(data)
+    return data
+
+
+def _check_clusters(data: Bunch) -> None:
+    if data.clusters is not None and (n := len(np.unique(data.clusters))) < _FEWEST_CLUSTERS:
+        raise ValueError(
+            f"--cluster leaves {n} clusters of labelled rows, and cross-validation needs "
+            f"{_FEWEST_CLUSTERS}. To test on a whole town or school, leave --cluster out, and run "
+            "fit with --split COLUMN=VALUE."
+        )
 
 
 def read_links(options: Namespace, recipe: ColumnEncoder) -> Graph:
@@ -63,7 +75,8 @@ def read_for_model(options: Namespace) -> tuple[Bunch, Bunch]:
             "that read_graph returned."
         )
     context = _read_context(options, saved.encoder)
-    cluster = getattr(options, "cluster", False)  # predictions do not depend on it
+    # predict has no such flag, so it must make no guess that would need one.
+    cluster = getattr(options, "cluster", None if saved.encoder.cluster else False)
     data = _read(options, _OF_LATER_TABLE, encoder=saved.encoder, context=context, cluster=cluster)
     parts = estimators_within(saved.model)
     needs_edges = any(getattr(each, "has_edges_", False) and each.needs_edges() for each in parts)

@@ -115,5 +115,5 @@ def _from_5_to_6(estimator: Any) -> None:
         estimator.code_size_ = None  # its encoder has no guard
 
 
-# By the version that each starts from. Format 4 changed the encoder alone.
+# By the version that each starts from. Formats 4 and 7 changed the encoder alone.
 _STEPS = {1: _from_1_to_2, 2: _from_2_to_3, 4: _from_4_to_5, 5: _from_5_to_6}

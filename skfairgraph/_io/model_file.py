@@ -19,7 +19,7 @@ from .._utils.files import replacing
 from .migrations import migrate, migrate_encoder
 from .tables.encoder import ColumnEncoder, check_encoder
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 FILE_NAME = "model.skops"
 
 _SCHEMA = "schema.json"  # the member of a skops archive that names every type

@@ -10,7 +10,7 @@ from .._utils.arguments import argument
 from .._utils.text import listed
 from ..metrics._outcomes import all_classes
 from .sources.load import OpenOptions, load
-from .tables.clusters import read_clusters
+from .tables.clusters import Clusters, read_clusters
 from .tables.encoder import ColumnEncoder
 from .tables.findings import Findings
 from .tables.ids import find_rows, read_ids
@@ -32,7 +32,7 @@ class Predictions:
     scores: np.ndarray | None  # of the positive class, or of each in sorted order
     rows: np.ndarray  # in the table of people
     groups: Categories  # of all that table's rows
-    clusters: np.ndarray | None  # likewise
+    clusters: Clusters | None  # likewise
     has_links: bool  # that table is part of a graph file
     notes: list[str]
 
@@ -60,8 +60,7 @@ def read_predictions(
     findings.raise_problems()
     assert people.labels is not None
     assert people.groups is not None
-    clusters = read_clusters(table, recipe, stated)
-    of_table = people.groups, clusters and clusters.codes, has_links
+    of_table = people.groups, read_clusters(table, recipe, stated, findings), has_links
 
     rows = np.arange(len(table))
     if predictions_file:

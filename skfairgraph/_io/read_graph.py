@@ -138,8 +138,8 @@ def read_graph(
         named with a value, as in ``"region=North"``.
     cluster : str or False, default=None
         The column whose equal values tie rows together, as for one customer or household; it is
-        left out of X. By default, in a table with a label, a column such as ``customer_id`` whose
-        values repeat. False takes each row for a separate person.
+        left out of X. By default the first table's or, in a table with a label, a column such as
+        ``customer_id`` whose values repeat. False takes each row for a separate person.
     source, target : str or int, default=None
         The columns of an edge's two ends, by name or by number from 1.
     weight : str, int or False, default=None

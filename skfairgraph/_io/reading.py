@@ -55,7 +55,7 @@ class Reading:
         people, ids, edge_list, split, clusters = People(), None, None, None, None
         if table is not None:
             with self.findings.collecting():
-                clusters = read_clusters(table, self.recipe, self.table_choices)
+                clusters = read_clusters(table, self.recipe, self.table_choices, self.findings)
             people = self._read_people(table, clusters)
             with self.findings.collecting():
                 split = self._read_split(table, people, clusters)
@@ -82,7 +82,8 @@ class Reading:
         result.empty_cells = sum(map(np.isnan, people.values), np.zeros(len(graph), int))
         result.summary = summarise(graph, table, people, edge_list, split, clusters, self.recipe)
         result.is_held_out = split and split.is_held_out
-        result.drifted = drifted_columns(self.recipe, people.values) if self.is_new else {}
+        sizes = clusters.sizes if clusters else np.ones(1)
+        result.drifted = drifted_columns(self.recipe, people.values, sizes) if self.is_new else {}
         if table is not None and result.drifted:
             self.findings.notes.append(describe_drift(table.source, result.drifted))
         result.notes = self.findings.distinct_notes()
@@ -121,10 +122,9 @@ class Reading:
         recipe, stated = self.recipe, self.table_choices
         # A model must not learn from what sets the held-out rows apart.
         apart = [] if stated.split is None else [column_and_value(table, stated.split)[0]]
-        if clusters is not None and not self.is_new:
-            apart.append(clusters.column.name)
-            if stated.cluster is None:
-                self.findings.notes.append(clusters.note_on_guess)
+        if not self.is_new and (clusters or stated.cluster is False):
+            recipe.cluster = clusters.names if clusters else []
+            apart += recipe.cluster
         stated = self.table_choices = replace(stated, drop=[*stated.drop, *apart])
         reader = PeopleReader(table, recipe, stated, self.findings)
         if self.is_new:

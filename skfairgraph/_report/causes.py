@@ -35,7 +35,7 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     if graph is None or subject.pairs or not (has_scores and takes_graphs(model)):
         return None
     # This loads torch, which a report on bare predictions should not wait for.
-    from ..inspection._explain import REST, RULE, explain_contrast
+    from ..inspection._explain import NEIGHBOURS, REST, RULE, explain_contrast
 
     if extremes.label not in model.classes_.tolist():
         return None
@@ -58,6 +58,7 @@ def drivers(subject: Subject, extremes: Extremes, encoder: Any) -> dict[str, Any
     return {
         "parts": [*shown.items(), *rest, *rule.items()],
         "total": total,
+        "has_neighbours": NEIGHBOURS in shown.index,
         "has_rule": len(rule) > 0,
         "n_rows": len(nodes),
     }

@@ -47,9 +47,12 @@ def profile_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str
     return profiles
 
 
-def drifted_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str, str]:
+def drifted_columns(
+    recipe: ColumnEncoder, values: list[np.ndarray], cluster_sizes: np.ndarray
+) -> dict[str, str]:
     """By name, how each column that is far from its profile has changed."""
-    changes = {}
+    # One customer's rows may say no more than one row, which makes chance this much larger.
+    design_effect, changes = np.average(cluster_sizes, weights=cluster_sizes), {}
     for described, each in zip(recipe.columns, values, strict=True):
         profile, given = recipe.profiles.get(described["name"]), _given(each)
         if profile is None or not len(given):
@@ -58,7 +61,8 @@ def drifted_columns(recipe: ColumnEncoder, values: list[np.ndarray]) -> dict[str
         before, now = counts / counts.sum(axis=1, keepdims=True)
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         degrees_of_freedom = max(np.count_nonzero(counts.sum(axis=0)) - 1, 1)
-        p_value = chdtrc(degrees_of_freedom, 2 * rel_entr(counts, expected).sum())  # the G-test
+        statistic = 2 * rel_entr(counts, expected).sum() / design_effect  # of the G-test
+        p_value = chdtrc(degrees_of_freedom, statistic)
         log_ratios = np.log(now.clip(_LEAST_SHARE) / before.clip(_LEAST_SHARE))
         stability_index = (now - before) @ log_ratios
         if stability_index > _FAR and p_value < _UNLIKELY / len(recipe.profiles):

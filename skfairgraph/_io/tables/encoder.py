@@ -45,6 +45,8 @@ class ColumnEncoder:
     profiles : dict
         For each column, the counts of a sample of its rows in a few ranges or levels. A later
         table is compared with them to detect drift.
+    cluster : list of str or None
+        The columns that tied rows together. It is empty after ``cluster=False``.
     is_before_format_4 : bool
         Whether it comes from a model file of the formats 1 to 3, and so reads tables as those
         releases did. An edge's ends are then its first two columns unless they are named, and
@@ -88,6 +90,7 @@ class ColumnEncoder:
     is_before_format_4: bool = False
     profiles: dict[str, dict[str, Any]] = field(default_factory=dict)
     task: str | None = "classification"  # None until the label of the first table has shown it
+    cluster: list[str] | None = None
 
     def roles(self) -> list[str]:
         """The names of the label, sensitive and id columns."""
