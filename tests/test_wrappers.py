@@ -146,9 +146,7 @@ def test_metadata_routing_changes_nothing(inner):
         table = compare([inner], G, y, cv=2, validation=range(100), verbose=False)
         return [*model.thresholds_, *table.roc_auc]
 
-    # From scikit-learn 1.10, a scaler would ask for the weights by itself.
-    manual = dict.fromkeys({"enable_metadata_auto_requests"} & set(sklearn.get_config()), False)
-    with sklearn.config_context(enable_metadata_routing=True, **manual):
+    with sklearn.config_context(enable_metadata_routing=True):
         routed = results()
     assert routed == results()
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import has_fit_parameter
 
 
@@ -32,8 +33,16 @@ def fit_in_place(
     # the last step requests it and the others decline, which is the result without routing.
     for _, step in [*earlier, (prefix, last)]:
         if hasattr(step, "set_fit_request"):
-            routing = step.get_metadata_routing()
-            requests = routing.fit.requests if hasattr(routing, "fit") else {}
+            requests = _fit_requests(step)
             left_open = [name for name in arguments if requests.get(name, False) is None]
             step.set_fit_request(**dict.fromkeys(left_open, step is last))
     return model.fit(X, y, **arguments)
+
+
+def _fit_requests(step: Any) -> dict[str, Any]:
+    """What a step's own ``fit`` requests. From scikit-learn 1.10, even a scaler is a router."""
+    routing = step.get_metadata_routing()
+    if isinstance(routing, MetadataRouter):
+        own = dict(iter(routing)).get("$self_request")
+        return own.router.fit.requests if own else {}
+    return routing.fit.requests
