@@ -17,6 +17,7 @@ def check_closing_quotes(source: str, text: str, delimiter: str) -> None:
         rf'[^"{ends}][^{ends}]*+|[{ends}]',  # one without quotes, or the end of a cell
         rf'"(?:[^"\n]++|"")*+"[^{ends}]*+',  # quoted within one line
         rf'"(?:[^"]++|"")*+"[ \t]*?(?![^{ends}])',  # quoted over several, to the cell's end
+        "(?!)",  # never matches. Without it, Python 3.11.2 ends after a cell that failed halfway
     ]
     end = next(re.finditer(f"(?:{'|'.join(cells)})*+", text)).end()
     if end < len(text):
